@@ -1,0 +1,38 @@
+# Every setting that the paper states. It is meant for a GPU; docs/method.md lists our readings.
+epochs: $500 if @task.is_volume else 200
+steps_per_epoch: null  # one pass over the slices that hold the organ
+batch_size: 8
+learning_rate: 0.0001
+val_fraction: 0.0
+checkpoint_steps: 10
+encoder_weights: null
+beta: 200.0
+ema_momentum: 0.99
+ema_warm_up: false
+mc_passes: 8
+monte_carlo::share_noise: false
+method::reuse_samples: false
+
+network_def:
+  _target_: scripts.PaperUNet
+  in_channels: 3
+  out_channels: $@task.channels
+  dropout: 0.1
+patch: $384 if @task.is_volume else 256
+fill: null
+preprocessing::transforms:
+  - {_target_: scripts.LoadScand, keys: image, task: "@task"}
+  - {_target_: scripts.ScaleByPercentiled, keys: image, lower: $0 if @task.is_volume else None, upper: 100}
+  - {_target_: scripts.ResampleSlicesd, keys: image, size: "@patch"}
+  - {_target_: scripts.ToNetworkInputd, keys: image}
+inferer: {_target_: scripts.MonteCarloInferer, passes: "@passes", precision: "@precision"}
+augmentation::transforms: ["@amplitude_mix"]
+optimizer:
+  _target_: torch.optim.Adam
+  params: $@method.to(@device).parameter_groups(@learning_rate)
+  fused: true
+train::dataloader::patch: null
+train::dataloader::empty_weight: 0
+train::trainer::warm_up: 0
+train::trainer::cosine_decay: false
+train::trainer::freeze_norms_at: 1.0

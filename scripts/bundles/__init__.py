@@ -1,0 +1,1 @@
+"""Configs, and the folders that hold a model."""

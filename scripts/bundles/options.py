@@ -1,0 +1,88 @@
+"""Guarding the options of `python -m monai.bundle run`, which itself accepts any name and any text."""
+
+import inspect
+import sys
+from pathlib import Path
+from types import TracebackType
+from typing import Any
+
+from monai.bundle.config_parser import ConfigParser
+from monai.bundle.workflows import ConfigWorkflow
+
+from ..errors import InputError, input_error_behind, nearest
+from .config import TRACKING_KEYS, Verbatim, read_config, referenced_keys
+from .layout import config_file
+
+_WORDS = {"true": True, "false": False, "none": None, "null": None}
+_NAMES = ("bundle_root", "dataset_dir", "output_dir", "holdout", "site", "init", "predictions")
+
+
+def running_workflow() -> ConfigWorkflow:
+    """The workflow whose config is being evaluated. MONAI gives a component no other way to reach it."""
+    frame = inspect.currentframe()
+    while frame is not None:
+        if isinstance(workflow := frame.f_locals.get("self"), ConfigWorkflow):
+            return workflow
+        frame = frame.f_back
+    raise InputError("Run this config with monai.bundle.run, or set bundle_root to the bundle's folder.")
+
+
+def locate_bundle() -> Verbatim:
+    """The bundle that the running config belongs to. The usual "." would pair it with another's weights."""
+    folder = Path(running_workflow().config_root_path).absolute()
+    return Verbatim(folder.parent if folder.name == "configs" else folder)
+
+
+def check_options(config: str) -> None:
+    """Refuse names that `configs/<config>` does not know and nothing refers to; read "false" as false."""
+    parser = running_workflow().parser
+    _show_input_errors_plainly()
+    defaults = read_config(config_file(config))
+    allowed = {*defaults, *TRACKING_KEYS, *referenced_keys(parser.config), ConfigParser.meta_key}
+    unknown = [(key, list(defaults)) for key in parser.config if key not in allowed]
+    for section in ("train", "validate"):
+        known = [f"{section}::{key}" for key in defaults.get(section, ())]
+        given = [f"{section}::{key}" for key in parser.config[section]] if known else []
+        unknown += [(key, known) for key in given if key not in known and f"@{key}" not in str(parser.config)]
+    if unknown:
+        raise InputError(" ".join(f"There is no option '{key}'.{nearest(key, known)}" for key, known in unknown))
+    for key, value in list(parser.config.items()):
+        parser.config[key] = _as_name(key, value) if key in _NAMES else _as_meant(key, value, defaults.get(key))
+    parser.parse(reset=True)
+
+
+def _as_name(key: str, value: Any) -> Any:
+    if isinstance(value, bool):
+        raise InputError(f"--{key} needs a value.")
+    is_literal = isinstance(value, (int, float)) or (isinstance(value, str) and not value.startswith(("$", "@", "%")))
+    return Verbatim(value) if is_literal else value
+
+
+def _as_meant(key: str, value: Any, default: Any) -> Any:
+    if isinstance(value, list):
+        return [_as_meant(key, item, None) for item in value]
+    if isinstance(value, dict):
+        return {name: item if name == "name" else _as_meant(name, item, None) for name, item in value.items()}
+    if not isinstance(value, str) or value.startswith(("$", "@", "%")):
+        return value
+    meant = _WORDS.get(value.lower(), value)
+    if isinstance(default, bool) and not isinstance(meant, bool):
+        raise InputError(f"{key} is '{value}'; it must be True or False.")
+    if isinstance(default, (int, float)) and meant is value:
+        raise InputError(f"{key} is '{value}'; it must be a number. In a YAML file, write 1e-3 as 0.001.")
+    return meant
+
+
+def _show_input_errors_plainly() -> None:
+    """On MONAI's command line, show the message instead of the tracebacks that MONAI wraps around it."""
+    main = getattr(sys.modules["__main__"], "__spec__", None)
+    if getattr(main, "name", "") != "monai.bundle.__main__":
+        return
+
+    def show(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
+        if cause := input_error_behind(error):
+            print(f"error: {cause}", file=sys.stderr)
+        else:
+            sys.__excepthook__(kind, error, traceback)
+
+    sys.excepthook = show

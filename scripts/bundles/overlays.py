@@ -1,0 +1,34 @@
+"""Overlays that come from a user's task file, or from the model that is fine-tuned."""
+
+import inspect
+
+from ..errors import InputError, nearest
+from ..files import StrPath
+from ..task import Task
+from .config import Config, read_config, with_dependencies
+from .launch import merged_config
+from .layout import find_model, overlay_file
+from .writing import MODEL_KEYS
+
+
+def task_overlay(name: str) -> Config:
+    """A shipped task or a task file; `_target_` may be left out of the file."""
+    path = overlay_file("task", name)
+    overlay = read_config(path)
+    task = overlay.get("task")
+    if not isinstance(task, dict) or not {"name", "labels"} <= task.keys():
+        raise InputError(f"{path} needs a 'task:' entry with 'name:' and 'labels:' indented below it.")
+    fields = list(inspect.signature(Task).parameters)
+    for key in task.keys() - {*fields, "_target_"}:
+        raise InputError(f"{path}: a task has no '{key}'.{nearest(str(key), fields)}")
+    return {**overlay, "task": {"_target_": "scripts.Task", **task}}
+
+
+def load_task(name: str) -> Task:
+    return Task(**{key: value for key, value in task_overlay(name)["task"].items() if key != "_target_"})
+
+
+def inherited_from(model: StrPath) -> Config:
+    """The task, network and preprocessing that a model's weights were made for."""
+    inherited = with_dependencies(merged_config(find_model(model).configs("inference")), MODEL_KEYS)
+    return {key: value for key, value in inherited.items() if key != "precision"}

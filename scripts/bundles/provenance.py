@@ -1,0 +1,37 @@
+"""What a set of weights has been trained on."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from ..data.cases import UNNAMED_SITE
+from ..files import read_record, write_record
+
+PROVENANCE_FILE = "provenance.json"
+
+
+@dataclass
+class Provenance:
+    """Kept beside the weights, and inherited by fine-tuning, so that a seen site cannot pass for held out.
+
+    Attributes:
+        fingerprints: hashes of the training images, which recognise them under any other name.
+    """
+
+    task: str
+    sites: list[str] = field(default_factory=list)
+    fingerprints: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, weights: Path) -> "Provenance":
+        return cls(**read_record(weights.with_name(PROVENANCE_FILE)))
+
+    def write_beside(self, weights: Path) -> None:
+        write_record(weights.with_name(PROVENANCE_FILE), asdict(self))
+
+    def extended(self, task: str, sites: Iterable[str], fingerprints: Iterable[str]) -> "Provenance":
+        named = {*self.sites, *sites} - {UNNAMED_SITE}
+        return Provenance(task, sorted(named), sorted({*self.fingerprints, *fingerprints}))
+
+    def has_seen(self, site: str, fingerprint: str) -> bool:
+        return fingerprint in self.fingerprints or site.casefold() in map(str.casefold, self.sites)

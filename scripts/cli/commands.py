@@ -1,0 +1,89 @@
+"""What each command does."""
+
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from fire.parser import DefaultParseValue
+
+from ..bundles.config import Config, Verbatim
+from ..bundles.launch import run_config
+from ..bundles.layout import config_file, find_model, overlay_file
+from ..bundles.overlays import inherited_from, load_task, task_overlay
+from ..data.check import check_cases, summarise
+from ..data.split import find_cases
+from ..errors import InputError, nearest
+
+
+def run(options: Namespace, extra: Sequence[str], flags: Sequence[str]) -> None:
+    _COMMANDS[options.command](options, _config_options(extra, flags))
+
+
+def predict(options: Namespace, overrides: Config) -> None:
+    inputs = _given(dataset_dir=options.inputs, output_dir=options.output)
+    switches = {"probabilities": options.probabilities, "dicom_seg": options.dicom_seg}
+    files = [config_file("inference")]
+    if options.model:
+        # The first model's own config runs, so that options such as --passes apply to it.
+        first = find_model(options.model[0])
+        files = first.configs("inference")
+        inputs |= _given(bundle_root=first.root, weights=first.weights, model=options.model)
+    run_config("inference", files, {**inputs, **switches, **overrides})
+
+
+def train(options: Namespace, overrides: Config) -> None:
+    layers: list[Path | Config] = [config_file("train")]
+    layers += [inherited_from(options.init)] if options.init else []
+    layers += [task_overlay(options.task)] if options.task else []
+    layers += [
+        overlay_file(axis, name) for axis, name in (("recipe", options.recipe), ("method", options.method)) if name
+    ]
+    given = _given(dataset_dir=options.data, output_dir=options.output, holdout=options.holdout, init=options.init)
+    run_config(
+        "training", layers, {**given, **({} if options.epochs is None else {"epochs": options.epochs}), **overrides}
+    )
+
+
+def check(options: Namespace, overrides: Config) -> None:
+    task = load_task(options.task or "prostate")
+    print(summarise(check_cases(find_cases(options.data, task), task), task))
+    print("No problems found.")
+
+
+def evaluate(options: Namespace, overrides: Config) -> None:
+    given = _given(
+        dataset_dir=options.data,
+        output_dir=options.output,
+        model=options.model,
+        predictions=options.predictions,
+        site=options.site,
+    )
+    task = {"task": task_overlay(options.task)["task"]} if options.task else {}
+    run_config("evaluation", [config_file("evaluate")], {**given, **task, "protocol": options.protocol, **overrides})
+
+
+def _given(**values: Any) -> Config:
+    return {
+        key: [Verbatim(item) for item in value] if isinstance(value, list) else Verbatim(value)
+        for key, value in values.items()
+        if value is not None
+    }
+
+
+def _config_options(words: Sequence[str], flags: Sequence[str]) -> Config:
+    """`--key value` and `--key=value`, read as MONAI's own command line reads them."""
+    remaining, options = list(words), {}
+    while remaining:
+        flag, has_value, value = remaining.pop(0).partition("=")
+        if not flag.startswith("--"):
+            raise InputError(f"Did not expect '{flag}'.")
+        if not has_value and (not remaining or remaining[0].startswith("--")):
+            raise InputError(f"'{flag}' is no option, or needs a value.{nearest(flag, flags)}")
+        options[flag[2:].replace("-", "_")] = DefaultParseValue(value if has_value else remaining.pop(0))
+    return options
+
+
+_COMMANDS: dict[str, Callable[[Namespace, Config], None]] = {
+    command.__name__: command for command in (predict, train, check, evaluate)
+}

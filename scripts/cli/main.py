@@ -1,0 +1,75 @@
+"""The command line's grammar. It imports nothing heavy, so `--help` answers at once."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from ..errors import InputError, nearest
+from ..version import __version__
+
+_MODEL = "prostate, fundus, or a run's or an exported bundle's folder"
+_TASK = "prostate (default), fundus, or a task file"
+_DATA = "a folder that holds one folder per site, or a JSON datalist"
+_MORE = "Any top-level key of configs/{}.yaml is an option too, as in {}."
+
+
+def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    parser = argparse.ArgumentParser(
+        "dgseg", description="Segmentation that holds up at an unseen site, and shows where it is unsure."
+    )
+    parser.add_argument("--version", action="version", version=f"dgseg {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, epilog: str | None = None) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, epilog=epilog, allow_abbrev=False)
+
+    predict = command("predict", "segment scans or photographs", _MORE.format("inference", "--device cpu"))
+    predict.add_argument("inputs", nargs="+", metavar="FILE_OR_FOLDER")
+    predict.add_argument("-o", "--output", required=True, metavar="OUT")
+    predict.add_argument(
+        "--model", action="extend", nargs="+", help=f"{_MODEL}; several make an ensemble (default: by kind of image)"
+    )
+    predict.add_argument("--probabilities", action="store_true", help="also write each structure's probability")
+    predict.add_argument("--dicom-seg", action="store_true", help="also write a DICOM SEG for each DICOM series")
+
+    train = command("train", "train a model, or continue a stopped run", _MORE.format("train", "--batch_size 8"))
+    train.add_argument("data", metavar="DATA", help=_DATA)
+    train.add_argument("-o", "--output", required=True, metavar="RUN")
+    train.add_argument("--holdout", metavar="SITE", help="leave this site out, and score it at the end")
+    train.add_argument("--task", help=_TASK)
+    train.add_argument("--recipe", help="paper, or an overlay file (default: the laptop recipe)")
+    train.add_argument("--method", help="uncertainty (default), erm, or an overlay file")
+    train.add_argument("--epochs", type=int, metavar="N")
+    train.add_argument("--init", metavar="MODEL", help=f"fine-tune from {_MODEL}")
+
+    check = command("check", "list every problem of a labelled data set")
+    check.add_argument("data", metavar="DATA", help=_DATA)
+    check.add_argument("--task", help=_TASK)
+
+    evaluate = command("evaluate", "score a model, or masks from any tool", _MORE.format("evaluate", "--device cpu"))
+    evaluate.add_argument("data", metavar="DATA", help=_DATA)
+    scored = evaluate.add_mutually_exclusive_group(required=True)
+    scored.add_argument("--model", action="extend", nargs="+", help=f"{_MODEL}; several make an ensemble")
+    scored.add_argument("--predictions", metavar="FOLDER", help="masks named after their images")
+    evaluate.add_argument("--site", "--holdout", help="score only this site")
+    evaluate.add_argument("--task", help=f"for --predictions: {_TASK}")
+    evaluate.add_argument("--protocol", choices=("strict", "literature"), default="strict")
+    evaluate.add_argument("-o", "--output", metavar="OUT", help="write metrics.csv here")
+    return parser, commands.choices
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser, subparsers = build_parser()
+    options, extra = parser.parse_known_args(arguments)
+    subparser = subparsers[options.command]
+    from . import commands
+
+    try:
+        if extra and subparser.epilog is None:
+            raise InputError(f"There is no option '{extra[0]}'.{nearest(extra[0], subparser._option_string_actions)}")
+        commands.run(options, extra, list(subparser._option_string_actions))
+    except (InputError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        print("\nStopped. The same command continues from here.", file=sys.stderr)
+        sys.exit(130)

@@ -1,0 +1,1 @@
+"""Labelled data: finding, checking, splitting and sampling it."""

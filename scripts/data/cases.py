@@ -1,0 +1,54 @@
+"""A labelled case, as configs and datalists pass it around."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..images.names import stem
+from ..images.reading import blaming, read_label
+from ..images.scan import Scan
+from ..task import Task
+
+UNNAMED_SITE = "site"
+Item = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Case:
+    """An image and its label file.
+
+    Attributes:
+        part: "train", "validation" or "test" where the data set says so, else "".
+        fault: why the files do not make a pair, for the data check to report.
+    """
+
+    site: str
+    name: str
+    image: Path
+    label: Path | None
+    part: str = ""
+    fault: str = ""
+
+    @classmethod
+    def from_item(cls, item: Item) -> "Case":
+        """From a MONAI data item; `image` and `label` are enough."""
+        image, label = Path(item["image"]), item.get("label")
+        site, name = str(item.get("site", UNNAMED_SITE)), str(item.get("name", stem(image)))
+        return cls(site, name, image, Path(label) if label else None, item.get("part", ""), item.get("fault", ""))
+
+    def as_item(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    def read_mask(self, scan: Scan, task: Task) -> np.ndarray:
+        assert self.label is not None, "the data check refuses a case without a label"
+        return read_mask(self.label, scan, task)
+
+
+def read_mask(path: Path, scan: Scan, task: Task) -> np.ndarray:
+    """A label file as the task's mask values, on the scan's grid."""
+    stored = read_label(path, scan)
+    with blaming(path):
+        return task.decode(stored)

@@ -1,0 +1,69 @@
+"""Reading a Decathlon-style datalist."""
+
+import json
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError, nearest
+from .cases import UNNAMED_SITE, Case
+
+_SECTIONS = {"training": "", "validation": "validation", "test": "test"}
+
+
+def cases_in_datalist(path: Path) -> list[Case]:
+    """The labelled items; paths are relative to the file. Either all of them name a site, or none."""
+    try:
+        content = json.loads(path.read_bytes())
+    except ValueError as error:
+        hint = " Write paths with / or \\\\." if "escape" in str(error) else ""
+        raise InputError(f"{path} is not a JSON datalist: {error}.{hint}") from None
+    sections = _lower_keys(content) if isinstance(content, dict) else {"training": content}
+    if not isinstance(sections.get("training"), list):
+        raise InputError(f'{path} needs a "training" list of {{"image": ..., "label": ..., "site": ...}} items.')
+    items = []
+    for section, part in _SECTIONS.items():
+        for number, entry in enumerate(sections.get(section) or (), start=1):
+            item = _lower_keys(entry) if isinstance(entry, dict) else {}
+            if part == "test" and not item.get("label"):
+                continue
+            if not isinstance(item.get("image"), str):
+                raise InputError(f'{path}: item {number} of "{section}" has no "image" path.{nearest("image", item)}')
+            items.append((item, part, _text(item.get("site"))))
+    sites = [site for _, _, site in items]
+    if any(sites) and not all(sites):
+        raise InputError(f'{path}: {items[sites.index("")][0]["image"]} has no "site", though other items have one.')
+    cases = [
+        Case.from_item(
+            {
+                "image": _locate(path, item["image"]),
+                "label": _text(item.get("label")) and _locate(path, item["label"]),
+                "site": site or UNNAMED_SITE,
+                "part": part,
+            }
+        )
+        for item, part, site in items
+    ]
+    return _with_distinct_names(cases)
+
+
+def _lower_keys(entry: dict[str, Any]) -> dict[str, Any]:
+    return {key.strip().lower(): value for key, value in entry.items()}
+
+
+def _text(value: object) -> str:
+    return "" if value is None else str(value).strip()
+
+
+def _locate(datalist: Path, written: object) -> Path:
+    return datalist.parent / Path(_text(written).replace("\\", "/")).expanduser()
+
+
+def _with_distinct_names(cases: list[Case]) -> list[Case]:
+    """`p1/t2` and `p2/t2` take their folder into their name."""
+    counts = Counter((case.site, case.name) for case in cases)
+    return [
+        replace(case, name=f"{case.image.parent.name}/{case.name}") if counts[case.site, case.name] > 1 else case
+        for case in cases
+    ]

@@ -1,0 +1,25 @@
+"""Errors that a user can act on."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """A fault in what the user gave, or in how a run went; the command line shows it without a traceback."""
+
+
+class NotAScanError(InputError):
+    """A sound file that is not for this model: a batch lists it as skipped, not as failed."""
+
+
+def input_error_behind(error: BaseException | None) -> InputError | None:
+    """The `InputError` that MONAI wrapped on its way out of a config or a transform, if there is one."""
+    while error is not None and not isinstance(error, InputError):
+        error = error.__cause__
+    return error
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    """A "Did you mean" sentence, or nothing when no known name is close."""
+    matches = difflib.get_close_matches(name, list(known), n=1)
+    return f" Did you mean '{matches[0]}'?" if matches else ""

@@ -1,0 +1,117 @@
+"""Scoring a model, or a folder of masks, against labelled cases."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from tqdm import tqdm
+
+from ..data.cases import Case, read_mask
+from ..data.check import check_cases
+from ..data.split import find_cases, match_site, scored_cases
+from ..errors import InputError
+from ..files import StrPath, write_bytes
+from ..images.names import RUN_MARKER
+from ..images.reading import read_scan
+from ..images.scan import Scan
+from ..inference.picture import draw, encode
+from ..inference.segmenter import Ensemble, Segmenter, load_ensemble
+from ..task import Task
+from .predictions import match_predictions
+from .protocols import PROTOCOLS, Comparison, Protocol, find_protocol
+from .tables import METRICS_FILE, Row, summarise, write_scores
+
+logger = logging.getLogger("dgseg")
+_EXAMPLES_FILE = "examples.png"
+
+
+def evaluate(
+    dataset_dir: StrPath | None,
+    task: Task,
+    model: StrPath | Sequence[StrPath] | None = None,
+    predictions: StrPath | None = None,
+    site: object = None,
+    protocol: str = "strict",
+    output_dir: StrPath | None = None,
+    device: str | None = None,
+) -> list[Row]:
+    """Print the summary and return a row per case and structure.
+
+    Args:
+        dataset_dir: the labelled cases. Of a site with a test part, only that is scored.
+        task: reads the masks in `predictions`; a model brings its own.
+        model: a model, or several for an ensemble.
+        predictions: a folder of masks, in place of a model.
+        site: score only this one.
+        protocol: "strict" or "literature".
+        output_dir: where `metrics.csv` goes; None only prints.
+    """
+    if dataset_dir is None or (model is None) == (predictions is None):
+        raise InputError("Give the labelled data, and either --model or --predictions.")
+    scoring, folder = find_protocol(protocol), None if output_dir is None else Path(output_dir)
+    if folder and any((folder / name).exists() for name in (RUN_MARKER, METRICS_FILE)):
+        raise InputError(f"{folder} already holds a run or scores. Choose another output folder.")
+    ensemble = None if model is None else load_ensemble(model, device)
+    task = ensemble.task if ensemble else task
+    found = find_cases(dataset_dir, task)
+    sites = sorted({case.site for case in found}) if site is None else [match_site(site, found)]
+    cases = [case for name in sites for case in scored_cases(found, name)]
+    check_cases(cases, task)
+    if ensemble:
+        return score_model(ensemble.members, cases, folder, scoring)
+    rows = []
+    for case, mask in zip(cases, match_predictions(Path(predictions or ""), cases, task.kind), strict=True):
+        scan = read_scan(case.image)
+        rows += _score(case, scan, task, read_mask(mask, scan, task), None, scoring)
+    return _publish(rows, folder, scoring)
+
+
+def score_model(
+    members: Sequence[Segmenter], cases: Sequence[Case], folder: Path | None, protocol: Protocol = PROTOCOLS["strict"]
+) -> list[Row]:
+    """Segment as `dgseg predict` does. A label is read only once its case's prediction is final."""
+    ensemble, rows, mean_dice = Ensemble(members), [], {}
+    for case in tqdm(cases, "Scoring", unit="case", leave=False, disable=None):
+        result = ensemble(case.image)
+        fingerprint = result.scan.fingerprint()
+        seen = any(member.provenance.has_seen(case.site, fingerprint) for member in members)
+        scored = _score(case, result.scan, ensemble.task, result.mask, result.levels, protocol)
+        rows += [{**row, "confidence": result.confidence, "seen_in_training": int(seen)} for row in scored]
+        mean_dice[case] = np.mean([row["dice"] for row in scored])
+    if folder:
+        _draw_examples(ensemble, sorted(mean_dice, key=mean_dice.__getitem__), folder / _EXAMPLES_FILE)
+    _publish(rows, folder, protocol)
+    if folder:
+        logger.info("Worst, median and best case (blue: predicted, yellow: true): %s", folder / _EXAMPLES_FILE)
+    return rows
+
+
+def _score(
+    case: Case, scan: Scan, task: Task, mask: np.ndarray, levels: np.ndarray | None, protocol: Protocol
+) -> list[Row]:
+    predicted, truth = task.to_structures(mask), task.to_structures(case.read_mask(scan, task))
+    return [
+        {
+            "site": case.site,
+            "case": case.name,
+            "structure": structure,
+            **protocol.score(Comparison(predicted[k], truth[k], None if levels is None else levels[k], scan, task)),
+            "protocol": protocol.name,
+        }
+        for k, structure in enumerate(task.structures)
+    ]
+
+
+def _publish(rows: list[Row], folder: Path | None, protocol: Protocol) -> list[Row]:
+    logger.info(write_scores(folder, rows, protocol) if folder else summarise(rows, protocol))
+    return rows
+
+
+def _draw_examples(ensemble: Ensemble, ranked: Sequence[Case], path: Path) -> None:
+    strips = []
+    for case in dict.fromkeys((ranked[0], ranked[len(ranked) // 2], ranked[-1])):
+        result = ensemble(case.image)
+        strips.append(np.asarray(draw(result, case.read_mask(result.scan, ensemble.task))))
+    write_bytes(path, encode(Image.fromarray(np.concatenate(strips)), "PNG"))

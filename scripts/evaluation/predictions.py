@@ -1,0 +1,57 @@
+"""Matching another tool's masks to cases."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..data.cases import Case
+from ..errors import InputError
+from ..images import names
+
+
+def match_predictions(folder: Path, cases: Sequence[Case], kind: str) -> list[Path]:
+    """For each case, the one mask named after it, with or without an ending such as `_seg`.
+
+    Where several files have the name, or several sites do, the folders above must tell them apart.
+    """
+    if not folder.is_dir():
+        raise InputError(f"There is no folder {folder}.")
+    by_stem = defaultdict(list)
+    for file in names.walk_files(folder.absolute()):
+        if names.image_suffix(file) and names.kind_of(file) == kind and not names.is_derived_map(file):
+            by_stem[_case_stem(file)].append(file)
+    shared = Counter(case.name.lower() for case in cases)
+    sites = {case.site.lower() for case in cases}
+    matches, problems = [], []
+    for case in cases:
+        *case_folders, _ = case.name.lower().split("/")
+        found = [
+            file
+            for file in by_stem[_case_stem(case.image)]
+            if not any(given and file.samefile(given) for given in (case.image, case.label))
+            and {*case_folders} <= _folders(file)
+            and (
+                case.site.lower() in _folders(file)
+                or sites.isdisjoint(_folders(file)) & (shared[case.name.lower()] == 1)
+            )
+        ]
+        if len(found) > 1:
+            found = [file for file in found if case.part in _folders(file)] or found
+        if len(found) != 1:
+            problems.append(f"{case.site}/{case.name}: " + (", ".join(map(str, found)) or "no mask"))
+        matches += found
+    if problems:
+        listed = "\n".join(f"  - {problem}" for problem in problems)
+        raise InputError(
+            f"Each case needs exactly one mask in {folder}, under its site's folder if sites share names. "
+            f"Use --site to score one site.\n{listed}"
+        )
+    return matches
+
+
+def _case_stem(file: Path) -> str:
+    return names.annotated_stem(file).lower().removesuffix("_pred").removesuffix("_0000")
+
+
+def _folders(file: Path) -> set[str]:
+    return {folder.lower() for folder in file.parent.parts}

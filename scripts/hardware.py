@@ -1,0 +1,33 @@
+"""Which device and which precision to compute in."""
+
+import torch
+
+from .errors import InputError
+
+
+def default_device() -> str:
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def has_native_bf16(device: torch.device) -> bool:
+    """Emulated bfloat16 is slower than float32, so only real instructions count."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+
+
+def autocast(device: torch.device, precision: str) -> torch.autocast:
+    """The context for network passes; `precision` is "auto", "bf16" or "float32"."""
+    if precision not in ("auto", "bf16", "float32"):
+        raise InputError(f"precision is '{precision}'; choose auto, bf16 or float32.")
+    enabled = precision == "bf16" or (precision == "auto" and has_native_bf16(device))
+    return torch.autocast(device.type, torch.bfloat16, enabled=enabled)
+
+
+def channels_last(images: torch.Tensor) -> torch.Tensor:
+    return images.contiguous(memory_format=torch.channels_last)
+
+
+def place(module: torch.nn.Module, device: torch.device | str) -> None:
+    """Move a module to `device`, with its convolutions in channels-last order."""
+    module.to(device=device, memory_format=torch.channels_last)  # type: ignore[call-overload]

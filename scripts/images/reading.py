@@ -1,0 +1,174 @@
+"""Reading scans, photographs and their labels."""
+
+import logging
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import nibabel
+import numpy as np
+from PIL import Image, ImageOps
+
+from ..errors import InputError
+from .dicom import DicomSeries, only_series
+from .names import FORMATS, ITK_SUFFIXES, NIFTI_SUFFIXES, PHOTO_SUFFIXES, image_suffix
+from .scan import MAX_PHOTO_PIXELS, Scan, describe_shape, refuse_oversize, reorient
+
+Source = Path | DicomSeries
+_LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+_MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns
+_GRID_TOLERANCE_VOXELS = 0.1
+
+# nibabel logs each header field that it repairs.
+logging.getLogger("nibabel.global").setLevel(logging.ERROR)
+
+
+@contextmanager
+def blaming(source: object) -> Iterator[None]:
+    """Put the file's name in front of whatever goes wrong with it."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{source}: {error}") from None
+    except Exception as error:  # each reader has errors of its own for a damaged file
+        cause = str(error).strip().splitlines() or [type(error).__name__]
+        raise InputError(f"{source}: it cannot be read, and may be damaged or cut short ({cause[-1]})") from error
+
+
+def read_scan(source: Source) -> Scan:
+    """Read a volume, a photograph, or a folder that holds one DICOM series."""
+    with blaming(source):
+        return _read(source, as_label=False)
+
+
+def read_label(path: Path, like: Scan) -> np.ndarray:
+    """The stored values of a label file, as (X, Y, Z) in the axis order of the scan that it belongs to."""
+    with blaming(path):
+        label = _read(path, as_label=True)
+        order = nibabel.orientations.ornt_transform(label.orientation, like.orientation)
+        values = reorient(label.pixels, order)[0]
+        if values.shape != like.shape:
+            raise InputError(f"its size is {describe_shape(values.shape)}, its image's {describe_shape(like.shape)}")
+        affine = label.affine @ nibabel.orientations.inv_ornt_aff(order, label.shape)
+        corners = np.array(list(np.ndindex(2, 2, 2))) * (np.array(like.shape) - 1)
+        on_image = nibabel.affines.apply_affine(np.linalg.inv(like.affine) @ affine, corners)
+        if (offset := np.abs(on_image - corners).max()) > _GRID_TOLERANCE_VOXELS:
+            raise InputError(f"it lies on another grid than its image, up to {offset:.1f} voxels away")
+        return values
+
+
+def files_of(source: Source) -> list[Path]:
+    """Every file whose content decides what `read_scan` returns."""
+    if isinstance(source, DicomSeries):
+        return list(source.files)
+    if image_suffix(source) in (".mhd", ".nhdr"):
+        detached = re.findall(r"(?im)^(?:ElementDataFile\s*=|data ?file:)\s*(.+?)\s*$", source.read_text("latin-1"))
+        return [source, *(source.parent / name for name in detached if (source.parent / name).is_file())]
+    return [source]
+
+
+def _read(source: Source, as_label: bool) -> Scan:
+    if isinstance(source, DicomSeries):
+        return _read_dicom(source)
+    if source.is_dir():
+        return _read_dicom(only_series(source))
+    if not source.exists():
+        raise InputError("there is no such file")
+    suffix = image_suffix(source)
+    if suffix in NIFTI_SUFFIXES:
+        return _read_nifti(source)
+    if suffix in ITK_SUFFIXES:
+        return _read_itk(source, suffix)
+    if suffix in PHOTO_SUFFIXES:
+        return _read_photo(source, as_label)
+    raise InputError(f"it is not {FORMATS}")
+
+
+def _volume_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
+    refuse_oversize(shape)
+    if len(shape) < 2 or 0 in shape or any(length > 1 for length in shape[3:]):
+        raise InputError(f"its shape is {describe_shape(shape)}; one 3D volume is needed, not a series or channels")
+    return (1, *shape, 1)[:4]
+
+
+def _read_nifti(path: Path) -> Scan:
+    image: Any = nibabel.load(path, mmap=False)
+    shape, header = _volume_shape(image.shape), image.header
+    if image.get_data_dtype().kind not in "iuf":
+        raise InputError(f"its voxels are {header.get_value_label('datatype')}, not real numbers")
+    affine = image.affine.copy()
+    affine[:3] *= _MM_PER_UNIT.get(int(header["xyzt_units"]) % 8, 1.0)
+    oriented = bool(header["sform_code"] or header["qform_code"])
+    return Scan(np.asarray(image.dataobj).reshape(shape), affine, header=header, oriented=oriented)
+
+
+def _itk() -> Any:
+    # Importing itk takes seconds, so only files that need it pay.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)
+        import itk
+    return itk
+
+
+def _read_itk(path: Path, suffix: str) -> Scan:
+    itk = _itk()
+    reader = itk.MetaImageIO.New() if suffix.startswith(".m") else itk.NrrdImageIO.New()
+    reader.SetFileName(str(path))
+    reader.ReadImageInformation()
+    axes = range(reader.GetNumberOfDimensions())
+    size = tuple(reader.GetDimensions(axis) for axis in axes)
+    if reader.GetNumberOfComponents() > 1:
+        size = (*(*size, 1)[:3], reader.GetNumberOfComponents())
+    shape, affine = _volume_shape(size), np.eye(4)
+    for axis in axes[:3]:
+        direction = np.array(reader.GetDirection(axis))[:3]
+        affine[: len(direction), axis] = direction * reader.GetSpacing(axis)
+        affine[axis, 3] = reader.GetOrigin(axis)
+    pixels = itk.array_from_image(itk.imread(str(path), itk.F, imageio=reader))
+    return Scan(pixels.T.reshape(shape), _LPS_TO_RAS @ affine)
+
+
+def _read_dicom(series: DicomSeries) -> Scan:
+    affine = series.affine_lps()
+    itk = _itk()
+    reader = itk.ImageSeriesReader[itk.Image[itk.F, 3]].New(ImageIO=itk.GDCMImageIO.New())
+    reader.SetFileNames([str(file) for file in series.files])
+    reader.MetaDataDictionaryArrayUpdateOff()
+    reader.Update()
+    return Scan(itk.array_from_image(reader.GetOutput()).T[None], _LPS_TO_RAS @ affine)
+
+
+def _read_photo(path: Path, as_label: bool) -> Scan:
+    with Image.open(path) as stored:
+        refuse_oversize(stored.size, MAX_PHOTO_PIXELS)
+        if stored.format == "TIFF" and getattr(stored, "n_frames", 1) > 1:
+            raise InputError("it holds several pages; one photograph is needed")
+        photo = ImageOps.exif_transpose(stored)
+    if photo.mode.startswith(("I", "F")):
+        pixels = np.asarray(photo)[..., None]
+    else:
+        pixels = _label_values(photo)[..., None] if as_label else _colours(photo)
+    pixels = pixels.T[..., None]
+    return Scan(pixels if as_label else np.broadcast_to(pixels, (3, *pixels.shape[1:])), np.eye(4), is_photo=True)
+
+
+def _colours(photo: Image.Image) -> np.ndarray:
+    if photo.has_transparency_data:
+        # Transparent pixels can hide any colour; around a fundus they stand for the black surround.
+        photo = Image.alpha_composite(Image.new("RGBA", photo.size, "black"), photo.convert("RGBA"))
+    return np.asarray(photo.convert("RGB"))
+
+
+def _label_values(photo: Image.Image) -> np.ndarray:
+    if photo.mode == "L":
+        return np.asarray(photo)
+    red, green, blue = np.moveaxis(np.asarray(photo.convert("RGBA"))[..., :3], 2, 0)
+    # A grey palette is a compressed grey mask, whose indices mean nothing.
+    if np.array_equal(red, green) and np.array_equal(red, blue):
+        return red
+    if photo.mode == "P":
+        return np.asarray(photo)
+    raise InputError("it is a colour picture; a label needs grey values or palette indices")

@@ -1,0 +1,108 @@
+"""An image in memory, with its geometry."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from nibabel import orientations
+
+from ..errors import InputError
+
+MAX_VOXELS = 1024 * 1024 * 512
+MAX_PHOTO_PIXELS = 80_000_000
+_RAS = orientations.axcodes2ornt("RAS")
+_PLANES = ("sagittal", "coronal", "axial")
+# An axis this much coarser than the other two is the one that the scanner stepped along.
+_THICK_AXIS_RATIO = 1.25
+
+
+def refuse_oversize(shape: tuple[int, ...], limit: int = MAX_VOXELS) -> None:
+    if np.prod(shape, dtype=float) > limit:
+        raise InputError(f"its header gives the size {describe_shape(shape)}, over the limit of {limit:,} voxels")
+
+
+def describe_shape(shape: tuple[float, ...]) -> str:
+    return " x ".join(f"{length:.5g}" for length in shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """A volume, or a photograph as a volume of one slice.
+
+    The *stored* order is the file's. The *slice* order is the network's: axes point right, anterior and
+    superior, except that the acquired (thick) axis comes last.
+
+    Attributes:
+        pixels: (channels, X, Y, Z) in stored order; (channels, width, height, 1) for a photo.
+        affine: voxel index to RAS millimetres; the identity for a photo.
+        header: a NIfTI input's header, whose geometry fields the outputs copy.
+        oriented: false if the file does not say which way the patient lies.
+    """
+
+    pixels: np.ndarray
+    affine: np.ndarray
+    is_photo: bool = False
+    header: Any = None
+    oriented: bool = True
+
+    def __post_init__(self) -> None:
+        if not np.isfinite(self.affine).all() or np.linalg.matrix_rank(self.affine[:3, :3]) < 3:
+            raise InputError("its header has no usable geometry: a voxel size is zero or not a number")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.pixels.shape[1:]
+
+    @property
+    def spacing(self) -> np.ndarray:
+        return np.linalg.norm(self.affine[:3, :3], axis=0)
+
+    @cached_property
+    def orientation(self) -> np.ndarray:
+        return orientations.io_orientation(self.affine)
+
+    @cached_property
+    def _thick_axis(self) -> int:
+        """The world axis that slices are stacked along."""
+        stored_axis = int(self.spacing.argmax())
+        is_thick = self.spacing[stored_axis] > _THICK_AXIS_RATIO * np.median(self.spacing)
+        return int(self.orientation[stored_axis, 0]) if is_thick else 2
+
+    @property
+    def plane(self) -> str:
+        return _PLANES[self._thick_axis]
+
+    @property
+    def slice_shape(self) -> tuple[int, ...]:
+        return self.to_slice_order(self.pixels).shape[1:]
+
+    @property
+    def slice_spacing(self) -> tuple[float, ...]:
+        spacing = self.spacing[self.orientation[:, 0].argsort()].tolist()
+        spacing.append(spacing.pop(self._thick_axis))
+        # Headers hold float32, so equal grids differ in the last digits between formats.
+        return tuple(round(length, 4) for length in spacing)
+
+    def to_slice_order(self, array: np.ndarray) -> np.ndarray:
+        """A view of a (channels, X, Y, Z) array on this scan's grid."""
+        return np.moveaxis(reorient(array, self.orientation), self._thick_axis + 1, 3)
+
+    def to_stored_order(self, array: np.ndarray) -> np.ndarray:
+        """The inverse of `to_slice_order`."""
+        return reorient(
+            np.moveaxis(array, 3, self._thick_axis + 1), orientations.ornt_transform(_RAS, self.orientation)
+        )
+
+    def fingerprint(self) -> str:
+        """Equal for copies of one image, whatever their name, format, data type or axis order."""
+        pixels = self.to_slice_order(self.pixels)
+        step = max(1, min(pixels.shape[1:3]) // 128)
+        sample = np.ascontiguousarray(pixels[:, ::step, ::step], dtype=np.float32)
+        return hashlib.sha256(sample.data).hexdigest()[:16]
+
+
+def reorient(array: np.ndarray, orientation: np.ndarray) -> np.ndarray:
+    """Apply a nibabel orientation to the spatial axes of a channel-first array."""
+    return np.moveaxis(orientations.apply_orientation(np.moveaxis(array, 0, 3), orientation), 3, 0)

@@ -1,0 +1,155 @@
+"""A model, ready to segment."""
+
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from monai.bundle.config_parser import ConfigParser
+from monai.inferers.inferer import Inferer
+from monai.transforms.compose import Compose
+
+from ..bundles.config import Config, Verbatim, plain, with_dependencies
+from ..bundles.launch import merged_config
+from ..bundles.layout import find_model, weights_file
+from ..bundles.provenance import Provenance
+from ..errors import InputError, input_error_behind
+from ..files import StrPath, digest_files
+from ..hardware import place
+from ..images.reading import Source
+from ..images.scan import Scan
+from ..networks.weights import load_weights
+from ..task import Task
+from ..transforms.postprocessing import mask_from_levels
+from ..uncertainty import mean_pairwise_dice
+from ..version import __version__
+from .segmentation import Segmentation
+
+Prepared = dict[str, Any]
+
+
+class Segmenter:
+    """Runs the config's preprocessing, inferer and postprocessing on one image, as MONAI Label does.
+
+    Args:
+        bundle_root: holds `models/`.
+        weights: a file to load in place of the bundle's own.
+        review_below: results of lower confidence are flagged.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        network: torch.nn.Module,
+        preprocessing: Compose,
+        inferer: Inferer,
+        postprocessing: Compose,
+        bundle_root: StrPath,
+        weights: StrPath | None = None,
+        device: str | torch.device = "cpu",
+        review_below: float = 0.0,
+    ) -> None:
+        self.task, self.network, self.inferer = task, network, inferer
+        self.preprocessing, self.postprocessing = preprocessing, postprocessing
+        self.bundle_root, self.device, self.review_below = Path(bundle_root), device, review_below
+        self.weights = weights_file(self.bundle_root, task.name) if weights is None else Path(weights)
+        self.settings: Config = {}
+        load_weights(network, self.weights)
+        if self.provenance.task != task.name:
+            raise InputError(f"{self.weights} segments {self.provenance.task}, but the config's task is {task.name}.")
+        place(network.eval(), device)
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        return Provenance.of(self.weights)
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes with the weights, the settings or the release, and so with anything that changes a result."""
+        settings = plain(with_dependencies(self.settings, self.settings.keys() & {"segmenter"}))
+        for key in ("bundle_root", "weights", "device"):
+            settings.pop(key, None)
+        described = json.dumps([digest_files([self.weights]), settings, __version__], sort_keys=True)
+        return hashlib.sha256(described.encode()).hexdigest()[:12]
+
+    def prepare(self, source: Source | Scan) -> Prepared:
+        return _apply(self.preprocessing.transforms, {"image": source})
+
+    def infer(self, prepared: Prepared) -> Prepared:
+        return {**prepared, "pred": self.inferer(prepared["image"][None].to(self.device), self.network)[0]}
+
+    def finish(self, inferred: Prepared) -> Segmentation:
+        result = _apply(self.postprocessing.transforms, inferred)
+        scan, agreement = result["scan"], result["result"]["confidence"]
+        mask = np.asarray(result["pred"]).reshape(scan.shape)
+        return Segmentation(scan, self.task, mask, result["probability"], agreement, self.review_below)
+
+
+class Ensemble:
+    """One or more models of one task. Their probabilities are averaged on the input's grid.
+
+    The three steps are apart so that a batch can read and write while the network runs.
+    """
+
+    def __init__(self, members: Sequence[Segmenter]) -> None:
+        self.members, self.task = members, members[0].task
+        if any((m.task.kind, m.task.structures) != (self.task.kind, self.task.structures) for m in members):
+            raise InputError(f"These models segment different things: {', '.join(m.task.name for m in members)}.")
+
+    @property
+    def digest(self) -> str:
+        return "+".join(sorted(member.digest for member in self.members))
+
+    def __call__(self, source: Source | Scan) -> Segmentation:
+        return self.finish(self.infer(self.prepare(source)))
+
+    def prepare(self, source: Source | Scan) -> list[Prepared]:
+        first = self.members[0].prepare(source)
+        return [first, *(member.prepare(first["scan"]) for member in self.members[1:])]
+
+    def infer(self, prepared: list[Prepared]) -> list[Prepared]:
+        return [member.infer(item) for member, item in zip(self.members, prepared, strict=True)]
+
+    def finish(self, inferred: list[Prepared]) -> Segmentation:
+        first, *others = results = [member.finish(item) for member, item in zip(self.members, inferred, strict=True)]
+        if not others:
+            return first
+        total = sum(result.levels.astype(np.uint16) for result in results)
+        levels = np.asarray((total + len(results) // 2) // len(results), np.uint8)
+        mask = mask_from_levels(levels, self.task)
+        between = mean_pairwise_dice(torch.from_numpy(np.stack([self.task.to_structures(r.mask) for r in results])))
+        within = float(np.mean([result.agreement for result in results]))
+        agreement = min(between, within) if mask.any() else 0.0
+        return Segmentation(first.scan, self.task, mask, levels, agreement, first.review_below)
+
+
+def load_segmenter(model: StrPath, device: str | None = None) -> Segmenter:
+    """The `segmenter` of a model's own inference config."""
+    found = find_model(model)
+    overrides = {"bundle_root": Verbatim(found.root), "weights": Verbatim(found.weights)}
+    config = merged_config(found.configs("inference"), {**overrides, **({"device": device} if device else {})})
+    try:
+        segmenter: Segmenter = ConfigParser(config).get_parsed_content("segmenter")
+    except RuntimeError as error:
+        raise input_error_behind(error) or error from error.__cause__
+    segmenter.settings = config
+    return segmenter
+
+
+def load_ensemble(models: StrPath | Sequence[StrPath], device: str | None = None) -> Ensemble:
+    return Ensemble([load_segmenter(name, device) for name in model_names(models)])
+
+
+def model_names(models: StrPath | Sequence[StrPath]) -> list[StrPath]:
+    return [Verbatim(name) for name in (models if isinstance(models, (list, tuple)) else [models])]
+
+
+def _apply(transforms: Sequence[Callable[..., Any]], data: Prepared) -> Prepared:
+    # `Compose` would bury an error's message and log the patient's header.
+    for transform in transforms:
+        data = transform(data)
+    return data

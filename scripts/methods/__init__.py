@@ -1,0 +1,1 @@
+"""Ways of training, one per file, behind one interface."""

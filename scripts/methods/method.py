@@ -1,0 +1,34 @@
+"""The interface between the trainer and a way of training."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from torch import Tensor, nn
+
+Batch = Mapping[str, Tensor]
+
+
+class Method(nn.Module):
+    """Holds the network and any heads or teacher, and maps a batch to named loss terms.
+
+    The trainer sums the terms, and owns backward, optimiser and precision. Only `network` is deployed.
+    """
+
+    def __init__(self, network: nn.Module, loss: nn.Module) -> None:
+        super().__init__()
+        self.network, self.loss = network, loss
+
+    def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
+        """`progress` runs from 0 to 1 over the training."""
+        raise NotImplementedError
+
+    def parameter_groups(self, learning_rate: float, decoder_rate_factor: float = 1.0) -> list[dict[str, Any]]:
+        """The optimiser's groups. What lies outside `network.encoder` can learn faster than a pretrained encoder."""
+        trained = {name: parameter for name, parameter in self.named_parameters() if parameter.requires_grad}
+        encoder = [trained.pop(name) for name in list(trained) if name.startswith("network.encoder.")]
+        if not encoder:
+            return [{"params": list(trained.values()), "lr": learning_rate}]
+        return [
+            {"params": encoder, "lr": learning_rate},
+            {"params": list(trained.values()), "lr": learning_rate * decoder_rate_factor},
+        ]

@@ -1,0 +1,1 @@
+"""2D segmentation networks and their weights."""

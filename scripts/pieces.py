@@ -1,0 +1,27 @@
+"""Connected pieces of a mask."""
+
+import numpy as np
+from scipy import ndimage
+
+Box = tuple[slice, ...]
+
+
+def largest_piece(mask: np.ndarray, diagonal: bool = False) -> np.ndarray:
+    """Only the largest face-connected piece; with `diagonal`, corners connect too. Empty stays empty."""
+    pieces, count = ndimage.label(mask, np.ones([3] * mask.ndim) if diagonal else None)
+    return pieces == np.bincount(pieces.ravel())[1:].argmax() + 1 if count else mask
+
+
+def bounding_box(mask: np.ndarray) -> Box | None:
+    boxes = ndimage.find_objects(mask.view(np.uint8))
+    return boxes[0] if boxes else None
+
+
+def box_centre(box: Box) -> np.ndarray:
+    """In plane, in pixel-edge coordinates."""
+    return np.array([(side.start + side.stop) / 2 for side in box[:2]])
+
+
+def box_width(box: Box) -> int:
+    """The longer in-plane side."""
+    return int(max(side.stop - side.start for side in box[:2]))

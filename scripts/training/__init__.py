@@ -1,0 +1,1 @@
+"""The trainer, its handlers and the run folder."""

@@ -1,0 +1,33 @@
+"""Where a fresh run's weights come from."""
+
+from ignite.engine import Engine, Events
+from torch import nn
+
+from ..bundles.layout import find_model
+from ..files import StrPath
+from ..networks.weights import load_pretrained_encoder, load_weights
+
+
+class InitialWeights:
+    """Fill the network when a run starts at its first step; a resumed run loads and downloads nothing.
+
+    Args:
+        network: the student.
+        init: a model to fine-tune: a shipped model's name, or a run or exported bundle.
+        encoder_weights: without `init`, a Hugging Face repository or a file for `network.encoder`.
+            A network that has no `encoder` starts from random weights.
+    """
+
+    def __init__(self, network: nn.Module, init: StrPath | None = None, encoder_weights: StrPath | None = None) -> None:
+        self.network, self.init, self.encoder_weights = network, init, encoder_weights
+
+    def attach(self, engine: Engine) -> None:
+        engine.add_event_handler(Events.STARTED, self)
+
+    def __call__(self, engine: Engine) -> None:
+        if engine.state.iteration > 0:
+            return
+        if self.init is not None:
+            load_weights(self.network, find_model(self.init).weights)
+        elif self.encoder_weights is not None and hasattr(self.network, "encoder"):
+            load_pretrained_encoder(self.network, self.encoder_weights)

@@ -1,0 +1,122 @@
+"""A run's folder: whose it is, and what it holds in the end."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from ..bundles.config import Config, changed_settings, plain
+from ..bundles.layout import find_model
+from ..bundles.provenance import Provenance
+from ..bundles.writing import publish_weights, write_bundle
+from ..data.cases import Case, Item
+from ..data.check import Finding, check_cases, summarise
+from ..errors import InputError
+from ..evaluation.evaluate import score_model
+from ..evaluation.tables import METRICS_FILE
+from ..files import StrPath, read_record, sole_writer, write_record
+from ..images.names import RUN_MARKER
+from ..inference.segmenter import load_segmenter
+from ..task import Task
+from ..version import __version__
+from .options import refuse_foreign_folder
+from .trainer import MethodTrainer
+
+logger = logging.getLogger("dgseg")
+
+
+class RunFolder:
+    """Checks the data, claims the folder, trains, and leaves a bundle with its held-out scores.
+
+    Args:
+        path: must be new, empty, or this very run.
+        task: what is segmented.
+        cases: the items of "train", "validation" and "test". The last are read for the data check and for
+            scoring the finished bundle; the trainer never gets them.
+        init: the model that is fine-tuned, if any.
+        publish_to: a weights file that the result replaces; MONAI Label's served model.
+    """
+
+    def __init__(
+        self,
+        path: StrPath,
+        task: Task,
+        cases: Mapping[str, Sequence[Item]],
+        init: StrPath | None = None,
+        publish_to: StrPath | None = None,
+    ) -> None:
+        self.path, self.task, self.init, self.publish_to = Path(path), task, init, publish_to
+        self.checkpoint = self.path / "checkpoint.pt"
+        self.cases = {role: [Case.from_item(item) for item in items] for role, items in cases.items()}
+
+    def train(self, trainer: MethodTrainer, config: Config) -> None:
+        checked = check_cases([case for cases in self.cases.values() for case in cases], self.task)
+        logger.info(summarise(checked, self.task))
+        findings = {finding.case: finding for finding in checked}
+        provenance = self._provenance(findings)
+        record = {"settings": plain(config), "split": self._split(findings), "versions": _versions()}
+        with sole_writer(self.path):
+            if self._claim(record):
+                logger.info("%s is already trained.", self.path)
+            else:
+                trainer.run()
+                write_bundle(self.path, config, self.task, trainer.network.state_dict(), provenance)
+                write_record(self.path / RUN_MARKER, {**record, "finished": True})
+                logger.info("The trained bundle is in %s.", self.path)
+            self.checkpoint.unlink(missing_ok=True)
+            if self.publish_to is not None:
+                publish_weights(self.path, Path(self.publish_to))
+            if self.cases["test"]:
+                self._score(str(trainer.state.device))
+
+    def _score(self, device: str) -> None:
+        if (self.path / METRICS_FILE).exists():
+            logger.info((self.path / METRICS_FILE).with_suffix(".md").read_text("utf-8"))
+        else:
+            score_model([load_segmenter(self.path.absolute(), device)], self.cases["test"], self.path)
+
+    def _provenance(self, findings: Mapping[Case, Finding]) -> Provenance:
+        inherited = Provenance(self.task.name) if self.init is None else Provenance.of(find_model(self.init).weights)
+        if seen := [case for case in self.cases["test"] if inherited.has_seen(case.site, findings[case].fingerprint)]:
+            raise InputError(
+                f"{self.init} was trained on {seen[0].site} or on scans from it, so that site cannot be held out. "
+                "Start from a model that never saw it, or leave out --holdout."
+            )
+        trained_on = {case.site for case in self.cases["train"]}, {findings[c].fingerprint for c in self.cases["train"]}
+        return inherited.extended(self.task.name, *trained_on)
+
+    def _split(self, findings: Mapping[Case, Finding]) -> dict[str, list[dict[str, str]]]:
+        return {
+            role: [
+                {
+                    "site": case.site,
+                    "case": case.name,
+                    "content": f"{findings[case].fingerprint}-{findings[case].label_checksum:08x}",
+                }
+                for case in cases
+            ]
+            for role, cases in self.cases.items()
+        }
+
+    def _claim(self, record: dict[str, Any]) -> bool:
+        """Make the folder this run's; true if the run is already finished."""
+        refuse_foreign_folder(self.path)
+        marker = self.path / RUN_MARKER
+        earlier = read_record(marker) if marker.exists() else {"finished": False}
+        # A run that failed before its first checkpoint has nothing to lose.
+        if marker.exists() and (earlier["finished"] or self.checkpoint.exists()):
+            changed = changed_settings(earlier["settings"], record["settings"])
+            changed += ["the data"] * (earlier["split"] != record["split"])
+            if changed:
+                raise InputError(
+                    f"{self.path} holds a different run, which differs in: {', '.join(changed)}. "
+                    "Repeat its command to continue it, or choose another output folder."
+                )
+        else:
+            write_record(marker, {**record, "finished": False})
+        return bool(earlier["finished"])
+
+
+def _versions() -> dict[str, str]:
+    return {"dgseg": __version__, **{name: metadata.version(name) for name in ("monai", "torch", "numpy", "nibabel")}}

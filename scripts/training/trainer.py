@@ -1,0 +1,111 @@
+"""The one training step."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from ignite.engine import Events
+from monai.engines.trainer import SupervisedTrainer
+from monai.engines.utils import IterationEvents
+from monai.inferers.inferer import Inferer
+from monai.transforms.compose import Compose
+from torch import Tensor
+
+from ..data.loader import SliceLoader
+from ..errors import InputError
+from ..hardware import autocast, place
+from ..methods.method import Method
+
+
+class MethodTrainer(SupervisedTrainer):
+    """Trains a `Method`: augment the batch on the device, sum the loss terms, take one optimiser step.
+
+    Every random draw and the learning rate follow from the seed and the step number alone. So a checkpoint needs
+    no generator or scheduler state, and `max_epochs` can be overridden freely.
+
+    Args:
+        augmentation: applied to the whole batch.
+        warm_up: the share of steps over which the learning rate rises.
+        cosine_decay: let the rate fall to 0; otherwise it stays.
+        freeze_norms_at: from this share of the steps on, batch norm uses its running statistics, as it will at
+            inference. A small batch's own statistics give away how many of its slices hold the organ.
+        precision: "auto" takes bfloat16 where the hardware has it; or "bf16", or "float32".
+    """
+
+    def __init__(
+        self,
+        device: str | torch.device,
+        max_epochs: int,
+        train_data_loader: SliceLoader,
+        method: Method,
+        optimizer: torch.optim.Optimizer,
+        augmentation: Compose,
+        seed: int = 0,
+        warm_up: float = 0.0,
+        cosine_decay: bool = False,
+        freeze_norms_at: float = 1.0,
+        precision: str = "auto",
+        inferer: Inferer | None = None,
+        train_handlers: Sequence[Any] = (),
+    ) -> None:
+        if not isinstance(max_epochs, int) or max_epochs < 1:
+            raise InputError(f"epochs is {max_epochs!r}; it must be a whole number, 1 or more.")
+        place(method, device)
+        self.method, self.loader, self.augmentation, self.seed = method, train_data_loader, augmentation, seed
+        self.warm_up, self.cosine_decay, self.precision = warm_up, cosine_decay, precision
+        self.freeze_norms_at = freeze_norms_at
+        self._norms = [module for module in method.network.modules() if isinstance(module, torch.nn.BatchNorm2d)]
+        self._peak_rates = [group["lr"] for group in optimizer.param_groups]
+        super().__init__(
+            device,
+            max_epochs,
+            train_data_loader,
+            method.network,
+            optimizer,
+            method.loss,
+            inferer=inferer,
+            train_handlers=train_handlers,
+            decollate=False,
+        )
+        self.add_event_handler(Events.EPOCH_STARTED, self._follow_step)
+
+    @property
+    def total_steps(self) -> int:
+        return int(self.state.max_epochs * self.state.epoch_length)
+
+    def run(self) -> None:  # type: ignore[override]
+        self.state.epoch_length = self.loader.epoch_length
+        super().run()
+
+    def _follow_step(self) -> None:
+        self.loader.step = self.state.iteration
+
+    def rate_factor(self, step: int) -> float:
+        rising = (step + 1) / (self.warm_up * self.total_steps) if self.warm_up else 1.0
+        return min(rising, (1 + math.cos(math.pi * step / self.total_steps)) / 2 if self.cosine_decay else 1.0)
+
+    def _iteration(self, engine: Any, batchdata: dict[str, Tensor]) -> dict[str, Any]:
+        step, device = self.state.iteration - 1, self.state.device
+        step_seed = int(np.random.SeedSequence([self.seed, step]).generate_state(1)[0])
+        torch.manual_seed(step_seed)
+        self.augmentation.set_random_state(step_seed)
+        for group, peak in zip(self.optimizer.param_groups, self._peak_rates, strict=True):
+            group["lr"] = peak * self.rate_factor(step)
+
+        batch = self.augmentation({key: value.to(device, non_blocking=True) for key, value in batchdata.items()})
+        self.method.train()
+        for norm in self._norms:
+            norm.training = step / self.total_steps < self.freeze_norms_at
+        with autocast(device, self.precision):
+            terms = self.method(batch, step / self.total_steps)
+        loss = sum(terms.values())
+        self.state.output = {"loss": loss.detach(), "terms": {name: term.detach() for name, term in terms.items()}}
+        self.fire_event(IterationEvents.LOSS_COMPLETED)
+        self.optimizer.zero_grad()
+        loss.backward()
+        self.fire_event(IterationEvents.BACKWARD_COMPLETED)
+        self.optimizer.step()
+        self.fire_event(IterationEvents.MODEL_COMPLETED)
+        return dict(self.state.output)
