@@ -39,7 +39,7 @@ preprocessing:
     - {_target_: scripts.FlattenShadingd, _disabled_: $not @task.is_volume, keys: image, sigma_mm: 25}
     # Photos
     - {_target_: scripts.ResampleSlicesd, _disabled_: $@task.is_volume, keys: image, longest_side: 512}
-    - {_target_: scripts.ScaleByPercentiled, _disabled_: $@task.is_volume, keys: image, lower: null, upper: 99.9, channel_wise: true}
+    - {_target_: scripts.ScaleByPercentiled, _disabled_: $@task.is_volume, keys: image, lower: null, upper: 99.99, channel_wise: true}
     - {_target_: scripts.ToNetworkInputd, keys: image, context_mm: 3.5}
 inferer:
   _target_: scripts.MonteCarloInferer
@@ -73,10 +73,10 @@ dataset:
 handlers: []
 evaluator:
   _target_: scripts.BatchInference
+  config: "@options"  # first, as checking the options rebuilds whatever was built before
   dataset: "@dataset"
   output_dir: "@output_dir"
   segmenter: "@segmenter"
-  config: "@options"
   model: "@model"
   probabilities: "@probabilities"
   dicom_seg: "@dicom_seg"

@@ -12,9 +12,9 @@ publish_to: null  # set when MONAI Label trains
 device: {_target_: scripts.default_device}
 seed: 0
 
-epochs: $20 if @init is None else 6
+epochs: $24 if @init is None else 6
 steps_per_epoch: 50
-batch_size: 4  # each image comes with its mixed copy, so the network sees twice as many
+batch_size: 8
 learning_rate: $0.0006 if @init is None else 0.0002
 val_interval: 10
 checkpoint_steps: 50
@@ -22,6 +22,8 @@ checkpoint_steps: 50
 use_amplitude_mix: true
 use_consistency: true
 use_uncertainty: true
+mix_alpha: 0.1
+mix_window: 0.1
 beta: 2.0  # the consistency weight
 ema_momentum: 0.99
 ema_warm_up: true
@@ -56,7 +58,7 @@ preprocessing:
     - {_target_: scripts.FlattenShadingd, _disabled_: $not @task.is_volume, keys: image, sigma_mm: 25}
     # Photos
     - {_target_: scripts.ResampleSlicesd, _disabled_: $@task.is_volume, keys: image, longest_side: 512}
-    - {_target_: scripts.ScaleByPercentiled, _disabled_: $@task.is_volume, keys: image, lower: null, upper: 99.9, channel_wise: true}
+    - {_target_: scripts.ScaleByPercentiled, _disabled_: $@task.is_volume, keys: image, lower: null, upper: 99.99, channel_wise: true}
     - {_target_: scripts.ToNetworkInputd, keys: image, context_mm: 3.5}
 inferer:
   _target_: scripts.MonteCarloInferer
@@ -73,15 +75,7 @@ postprocessing:
 # --- End of the model. ---
 
 network: "@network_def"
-teacher: "%network_def"
-amplitude_mix:
-  _target_: scripts.RandAmplitudeMixd
-  _disabled_: $not @use_amplitude_mix
-  keys: image
-  out_keys: mixed
-  alpha: 0.1
-  window: 0.1
-  value_range: [-1, 1]
+teacher: {_target_: copy.deepcopy, x: "@network"}
 colour: $0.0 if @task.is_volume else 0.5
 augmentation:
   _target_: Compose
@@ -91,7 +85,7 @@ augmentation:
       label_key: label
       patch: "@patch"
       rotate_degrees: 17
-      scale_range: [0.75, 1.35]
+      scale_range: $[0.7, 1.65] if @fill else [0.75, 1.35]
       stretch: 0.08
       shift: 0.15
       elastic: 0.012
@@ -102,7 +96,13 @@ augmentation:
     - {_target_: scripts.RandBatchSharpnessd, keys: image, strength: 1.0}
     - {_target_: scripts.RandBatchGhostingd, keys: image, strength: 0.3}
     - {_target_: scripts.RandBatchNoised, keys: image, strength: 0.1}
-    - "@amplitude_mix"
+    - _target_: scripts.RandAmplitudeMixd
+      _disabled_: $not @use_amplitude_mix
+      keys: image
+      out_keys: mixed
+      alpha: "@mix_alpha"
+      window: "@mix_window"
+      value_range: [-1, 1]
 loss:
   _target_: scripts.UncertaintyWeightedLoss
   dice_weight: 1.0
@@ -127,8 +127,7 @@ method:
   loss: "@loss"
   consistency: "@consistency_loss"
   monte_carlo: "@monte_carlo"
-  both_directions: true
-  reuse_samples: true
+  both_views: false
 optimizer:
   _target_: torch.optim.AdamW
   params: $@method.to(@device).parameter_groups(@learning_rate, decoder_rate_factor=4)
@@ -191,7 +190,6 @@ train:
     seed: "@seed"
     warm_up: 0.05
     cosine_decay: true
-    freeze_norms_at: 0.65
     precision: "@precision"
     inferer: "@train::inferer"
     train_handlers: "@train::handlers"

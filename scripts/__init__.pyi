@@ -1,3 +1,6 @@
+from .api import Prediction as Prediction
+from .api import Predictor as Predictor
+from .api import segment as segment
 from .bundles.options import check_options as check_options
 from .bundles.options import locate_bundle as locate_bundle
 from .data.loader import SliceLoader as SliceLoader
@@ -10,7 +13,6 @@ from .inference.batch import BatchInference as BatchInference
 from .inference.batch import inference_options as inference_options
 from .inference.discovery import find_inputs as find_inputs
 from .inference.inferer import MonteCarloInferer as MonteCarloInferer
-from .inference.segmentation import Segmentation as Segmentation
 from .inference.segmenter import Segmenter as Segmenter
 from .losses.consistency import ConsistencyLoss as ConsistencyLoss
 from .losses.uncertainty_weighted import UncertaintyWeightedLoss as UncertaintyWeightedLoss

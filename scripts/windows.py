@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -25,9 +26,23 @@ class Window:
         """(..., H, W) to (..., side, side)."""
         return F.pad(slices, self._margins(*slices.shape[-2:]), value=fill)
 
+    def cut_with_surroundings(self, slices: Tensor, box: tuple[slice, ...]) -> Tensor:
+        """Like `cut`, but past each border the strip between it and `box` repeats, mirrored back and forth."""
+        for axis, start, kept in ((-2, self.top, box[0]), (-1, self.left, box[1])):
+            wanted, last = np.arange(start, start + self.side), slices.shape[axis] - 1
+            before, after = _bounce(-wanted, kept.start - 1), last - _bounce(wanted - last, last - kept.stop)
+            index = np.where(wanted < 0, before, np.where(wanted > last, after, wanted))
+            slices = slices.index_select(axis, torch.from_numpy(index))
+        return slices
+
     def paste(self, patch: Tensor, size: tuple[int, ...]) -> Tensor:
         """The inverse of `cut`, with zeros around the window."""
         return F.pad(patch, [-margin for margin in self._margins(*size)])
+
+
+def _bounce(distance: np.ndarray, reach: int) -> np.ndarray:
+    """0, 1, ... reach, reach - 1, ... 0, 1, ..."""
+    return reach - np.abs(distance % (2 * reach) - reach) if reach > 0 else np.zeros_like(distance)
 
 
 def resize(slices: Tensor, size: tuple[int, ...]) -> Tensor:

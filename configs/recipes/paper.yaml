@@ -6,12 +6,14 @@ learning_rate: 0.0001
 val_fraction: 0.0
 checkpoint_steps: 10
 encoder_weights: null
+mix_alpha: 0.1
+mix_window: 0.1
 beta: 200.0
 ema_momentum: 0.99
 ema_warm_up: false
 mc_passes: 8
 monte_carlo::share_noise: false
-method::reuse_samples: false
+method::both_views: true
 
 network_def:
   _target_: scripts.PaperUNet
@@ -26,7 +28,14 @@ preprocessing::transforms:
   - {_target_: scripts.ResampleSlicesd, keys: image, size: "@patch"}
   - {_target_: scripts.ToNetworkInputd, keys: image}
 inferer: {_target_: scripts.MonteCarloInferer, passes: "@passes", precision: "@precision"}
-augmentation::transforms: ["@amplitude_mix"]
+augmentation::transforms:
+  - _target_: scripts.RandAmplitudeMixd
+    _disabled_: $not @use_amplitude_mix
+    keys: image
+    out_keys: mixed
+    alpha: "@mix_alpha"
+    window: "@mix_window"
+    value_range: [-1, 1]
 optimizer:
   _target_: torch.optim.Adam
   params: $@method.to(@device).parameter_groups(@learning_rate)
@@ -35,4 +44,3 @@ train::dataloader::patch: null
 train::dataloader::empty_weight: 0
 train::trainer::warm_up: 0
 train::trainer::cosine_decay: false
-train::trainer::freeze_norms_at: 1.0

@@ -19,6 +19,7 @@ Config = dict[str, Any]
 TRACKING_KEYS = {"tracking_uri", "experiment_name", "run_name", "save_execute_config", "is_not_rank0", "output_dir"}
 # They say where a run happens, not what it computes. The data itself is compared by content.
 _PLACE_KEYS = TRACKING_KEYS | {"bundle_root", "dataset_dir", "device", "holdout", "publish_to", "checkpoint_steps"}
+_ADDED_HANDLERS = ("MLFlowHandler", "CheckpointLoader")
 
 
 class Verbatim(UserString):
@@ -69,7 +70,7 @@ def plain(config: Mapping[str, Any]) -> Config:
     kept = {key: value for key, value in config.items() if key not in added}
     stored: Config = with_package(json.loads(json.dumps(kept, default=_as_text)), "dgseg")
     for section in (stored.get("train", {}), stored.get("validate", {})):
-        section["handlers"] = [h for h in section.get("handlers", ()) if h.get("_target_") != "MLFlowHandler"]
+        section["handlers"] = [h for h in section.get("handlers", ()) if h.get("_target_") not in _ADDED_HANDLERS]
     return stored
 
 

@@ -1,6 +1,9 @@
 """Guarding the options of `python -m monai.bundle run`, which itself accepts any name and any text."""
 
+import importlib.util
 import inspect
+import pydoc
+import re
 import sys
 from pathlib import Path
 from types import TracebackType
@@ -37,18 +40,35 @@ def check_options(config: str) -> None:
     """Refuse names that `configs/<config>` does not know and nothing refers to; read "false" as false."""
     parser = running_workflow().parser
     _show_input_errors_plainly()
+    if "tracking_uri" in parser.config and not importlib.util.find_spec("mlflow"):
+        raise InputError('Tracking needs an extra. In the dgseg folder, run: pip install ".[mlflow]"')
     defaults = read_config(config_file(config))
     allowed = {*defaults, *TRACKING_KEYS, *referenced_keys(parser.config), ConfigParser.meta_key}
     unknown = [(key, list(defaults)) for key in parser.config if key not in allowed]
     for section in ("train", "validate"):
         known = [f"{section}::{key}" for key in defaults.get(section, ())]
         given = [f"{section}::{key}" for key in parser.config[section]] if known else []
-        unknown += [(key, known) for key in given if key not in known and f"@{key}" not in str(parser.config)]
+        unknown += [
+            (key, known)
+            for key in given
+            if key not in known and not re.search(rf"@{re.escape(key)}\b", str(parser.config))
+        ]
+    for key, component in parser.config.items():
+        unknown += _unknown_arguments(key, component)
     if unknown:
         raise InputError(" ".join(f"There is no option '{key}'.{nearest(key, known)}" for key, known in unknown))
     for key, value in list(parser.config.items()):
         parser.config[key] = _as_name(key, value) if key in _NAMES else _as_meant(key, value, defaults.get(key))
     parser.parse(reset=True)
+
+
+def _unknown_arguments(key: str, component: Any) -> list[tuple[str, list[str]]]:
+    """Arguments that one of our own components does not take. Others' components speak for themselves."""
+    target = str(component.get("_target_")) if isinstance(component, dict) else ""
+    if not target.startswith(("scripts.", "dgseg.")) or not callable(built := pydoc.locate(target)):
+        return []
+    known = list(inspect.signature(built).parameters)
+    return [(name, known) for name in component if name not in known and not name.startswith("_")]
 
 
 def _as_name(key: str, value: Any) -> Any:

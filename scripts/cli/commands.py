@@ -8,12 +8,14 @@ from typing import Any
 from fire.parser import DefaultParseValue
 
 from ..bundles.config import Config, Verbatim
+from ..bundles.export import export_bundle
 from ..bundles.launch import run_config
 from ..bundles.layout import config_file, find_model, overlay_file
 from ..bundles.overlays import inherited_from, load_task, task_overlay
 from ..data.check import check_cases, summarise
 from ..data.split import find_cases
 from ..errors import InputError, nearest
+from ..label.launch import serve
 
 
 def run(options: Namespace, extra: Sequence[str], flags: Sequence[str]) -> None:
@@ -63,6 +65,14 @@ def evaluate(options: Namespace, overrides: Config) -> None:
     run_config("evaluation", [config_file("evaluate")], {**given, **task, "protocol": options.protocol, **overrides})
 
 
+def export(options: Namespace, overrides: Config) -> None:
+    print(f"Exported to {export_bundle(options.model, options.output, options.torchscript, options.onnx)}.")
+
+
+def label(options: Namespace, overrides: Config) -> None:
+    serve(Path(options.studies), options.model, options.host, options.port)
+
+
 def _given(**values: Any) -> Config:
     return {
         key: [Verbatim(item) for item in value] if isinstance(value, list) else Verbatim(value)
@@ -85,5 +95,5 @@ def _config_options(words: Sequence[str], flags: Sequence[str]) -> Config:
 
 
 _COMMANDS: dict[str, Callable[[Namespace, Config], None]] = {
-    command.__name__: command for command in (predict, train, check, evaluate)
+    command.__name__: command for command in (predict, train, check, evaluate, export, label)
 }

@@ -55,6 +55,18 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     evaluate.add_argument("--task", help=f"for --predictions: {_TASK}")
     evaluate.add_argument("--protocol", choices=("strict", "literature"), default="strict")
     evaluate.add_argument("-o", "--output", metavar="OUT", help="write metrics.csv here")
+
+    export = command("export", "write a self-contained MONAI bundle")
+    export.add_argument("model", metavar="MODEL", help=_MODEL)
+    export.add_argument("-o", "--output", required=True, metavar="BUNDLE")
+    export.add_argument("--torchscript", action="store_true", help="also write models/model.ts")
+    export.add_argument("--onnx", action="store_true", help="also write models/model.onnx")
+
+    label = command("label", "start a MONAI Label server on a folder of images")
+    label.add_argument("studies", metavar="STUDIES")
+    label.add_argument("--model", help=f"to start from: {_MODEL} (default: by kind of image)")
+    label.add_argument("--host", default="127.0.0.1", help="any other address opens the images to that network")
+    label.add_argument("--port", type=int, default=8000)
     return parser, commands.choices
 
 

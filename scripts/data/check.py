@@ -48,7 +48,7 @@ def summarise(findings: Sequence[Finding], task: Task) -> str:
     for site in sorted({finding.case.site for finding in findings}):
         at_site = [finding for finding in findings if finding.case.site == site]
         parts = Counter(finding.case.part for finding in at_site if finding.case.part)
-        line = f"{site}: {len(at_site)} cases" + "".join(f", {count} {part}" for part, count in parts.items())
+        line = f"{site}: {len(at_site)} cases" + "".join(f", {count} {part}" for part, count in sorted(parts.items()))
         if task.is_volume:
             low, high = np.percentile([finding.spacing for finding in at_site], [0, 100], axis=0)
             line += f"; pixels {low[0]:.2f}-{high[0]:.2f} mm, slices {low[2]:.1f}-{high[2]:.1f} mm"

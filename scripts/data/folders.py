@@ -1,8 +1,9 @@
 """Finding labelled cases in a tree of folders."""
 
-import os
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path, PurePath
 
 from ..images import names
@@ -16,6 +17,7 @@ _PARTS = {
     **dict.fromkeys(("test", "testing", "imagests", "labelsts"), "test"),
 }
 _CROPS_FOLDER = "rois"
+_CASE_FOLDER = re.compile(r"(?!site|domain|cent|hosp).*\d", re.IGNORECASE)
 
 
 @dataclass
@@ -99,10 +101,10 @@ def _adopt_bare_labels(pairs: dict[tuple[str, ...], _Pair]) -> None:
 
 def _site_depth(folders: list[tuple[str, ...]]) -> int:
     """Which folder level names the site: the first that differs, unless that is one folder per case."""
-    shared = len(os.path.commonprefix(folders)) if folders else 0
+    shared = len(list(takewhile(lambda level: len(set(level)) == 1, zip(*folders, strict=False))))
     below = [path[shared : shared + 1] for path in folders]
-    one_per_case = len(set(below)) == len(below)
-    return shared - 1 if not any(below) or (one_per_case and shared) else shared
+    one_per_case = len(set(below)) == len(below) and all(_CASE_FOLDER.match("".join(name)) for name in below)
+    return shared - 1 if one_per_case or not any(below) else shared
 
 
 def _as_case(pair: _Pair, depth: int, root: Path) -> Case:

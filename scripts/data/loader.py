@@ -13,6 +13,8 @@ from ..pieces import box_centre, box_width
 from ..windows import Window, resize
 from .slices import CachedCase, SliceDataset
 
+_EXTENDED_SHARE = 0.75
+
 
 class SliceLoader:
     """Batches of `image` (B, C, H, W), `label` (B, K, H, W) and `site` (B,).
@@ -106,5 +108,10 @@ class SliceLoader:
             centre = box_centre(case.box) if self.dataset.task.one_piece else random.choice(case.landmarks)
         covered = box_width(case.box) / self.fill if self.fill and case.box else self.patch
         window, structures = Window.around(centre, 2 * covered), self.dataset.task.channels
-        stack = torch.cat([window.cut(stack[:-structures], fill=-1), window.cut(stack[-structures:], fill=0)])
-        return resize(stack[None], (2 * self.patch, 2 * self.patch))[0]
+        image, label = stack[:-structures], window.cut(stack[-structures:], fill=0)
+        # A network that always sees black just beyond a tight crop does not know where to stop in a whole photo.
+        if self.fill and case.box and random.random() < _EXTENDED_SHARE:
+            image = window.cut_with_surroundings(image, case.box)
+        else:
+            image = window.cut(image, fill=-1)
+        return resize(torch.cat([image, label])[None], (2 * self.patch, 2 * self.patch))[0]

@@ -15,10 +15,9 @@ from PIL import Image, ImageOps
 from ..errors import InputError
 from .dicom import DicomSeries, only_series
 from .names import FORMATS, ITK_SUFFIXES, NIFTI_SUFFIXES, PHOTO_SUFFIXES, image_suffix
-from .scan import MAX_PHOTO_PIXELS, Scan, describe_shape, refuse_oversize, reorient
+from .scan import LPS_TO_RAS, MAX_PHOTO_PIXELS, Scan, describe_shape, refuse_oversize, reorient
 
 Source = Path | DicomSeries
-_LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns
 _GRID_TOLERANCE_VOXELS = 0.1
 
@@ -128,7 +127,7 @@ def _read_itk(path: Path, suffix: str) -> Scan:
         affine[: len(direction), axis] = direction * reader.GetSpacing(axis)
         affine[axis, 3] = reader.GetOrigin(axis)
     pixels = itk.array_from_image(itk.imread(str(path), itk.F, imageio=reader))
-    return Scan(pixels.T.reshape(shape), _LPS_TO_RAS @ affine)
+    return Scan(pixels.T.reshape(shape), LPS_TO_RAS @ affine)
 
 
 def _read_dicom(series: DicomSeries) -> Scan:
@@ -138,7 +137,7 @@ def _read_dicom(series: DicomSeries) -> Scan:
     reader.SetFileNames([str(file) for file in series.files])
     reader.MetaDataDictionaryArrayUpdateOff()
     reader.Update()
-    return Scan(itk.array_from_image(reader.GetOutput()).T[None], _LPS_TO_RAS @ affine)
+    return Scan(itk.array_from_image(reader.GetOutput()).T[None], LPS_TO_RAS @ affine)
 
 
 def _read_photo(path: Path, as_label: bool) -> Scan:

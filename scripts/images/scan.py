@@ -12,7 +12,7 @@ from ..errors import InputError
 
 MAX_VOXELS = 1024 * 1024 * 512
 MAX_PHOTO_PIXELS = 80_000_000
-_RAS = orientations.axcodes2ornt("RAS")
+LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _PLANES = ("sagittal", "coronal", "axial")
 # An axis this much coarser than the other two is the one that the scanner stepped along.
 _THICK_AXIS_RATIO = 1.25
@@ -88,12 +88,6 @@ class Scan:
     def to_slice_order(self, array: np.ndarray) -> np.ndarray:
         """A view of a (channels, X, Y, Z) array on this scan's grid."""
         return np.moveaxis(reorient(array, self.orientation), self._thick_axis + 1, 3)
-
-    def to_stored_order(self, array: np.ndarray) -> np.ndarray:
-        """The inverse of `to_slice_order`."""
-        return reorient(
-            np.moveaxis(array, 3, self._thick_axis + 1), orientations.ornt_transform(_RAS, self.orientation)
-        )
 
     def fingerprint(self) -> str:
         """Equal for copies of one image, whatever their name, format, data type or axis order."""

@@ -18,7 +18,8 @@ _WINDOW_PER_WIDTH = 1.3
 # The photo's longer side, in windows: from a tight crop to a whole fundus.
 _PYRAMID = (1.0, 1.6, 2.6, 4.2)
 _CANDIDATES_PER_LEVEL = 3
-_REFINEMENTS = 2
+_REFINEMENTS, _FINALISTS = 3, 3
+_BLACK = -0.85
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,16 @@ def locate_in_volume(slices: Tensor, predict: Predictor, side: int, slice_mm: fl
 def locate_in_photo(photo: Tensor, predict: Predictor, side: int, fill: float) -> Location:
     """Search at several scales, look at each candidate in its own window, and keep the clearest."""
     candidates = [window for level in _PYRAMID for window in _candidates(photo, predict, side * level, fill)]
-    best = Window.around(np.array(photo.shape[2:]) / 2, max(photo.shape[2:]))
-    candidates = candidates or [best]
+    candidates = candidates or [Window.around(np.array(photo.shape[2:]) / 2, max(photo.shape[2:]))]
     for _ in range(_REFINEMENTS):
         looks = predict(torch.cat([resize(window.cut(photo, fill=-1), (side, side)) for window in candidates]))
-        candidates = [_recentre(window, look, fill) for window, look in zip(candidates, looks, strict=True)]
-    best = candidates[int(np.argmax([_clarity(look, fill) for look in looks]))]
+        scores = [
+            _clarity(look, fill) * (not _is_aperture(photo, window, look))
+            for window, look in zip(candidates, looks, strict=True)
+        ]
+        kept = np.argsort(np.negative(scores), kind="stable")[:_FINALISTS]
+        candidates = [_recentre(candidates[index], looks[index], fill) for index in kept]
+    best = candidates[0]
     return Location(best, slice(0, 1), torch.zeros(1, looks.shape[1], *photo.shape[2:]))
 
 
@@ -87,3 +92,10 @@ def _clarity(look: Tensor, fill: float) -> float:
     box = bounding_box(largest_piece(inside.any(dim=0).numpy()))
     relative_size = box_width(box) / (fill * look.shape[-1]) if box else 0.0
     return float(sharpness.mean()) * min(relative_size / 0.85, 1.15 / max(relative_size, 1.15))
+
+
+def _is_aperture(photo: Tensor, window: Window, look: Tensor) -> bool:
+    """A whole fundus is a bright disc too, but what surrounds it is black."""
+    brightness = window.cut(photo[0].amax(dim=0), fill=torch.nan)
+    outside = resize(look[None], brightness.shape)[0].amax(dim=0) < 0.5
+    return bool(brightness[outside].nanmedian() < _BLACK)

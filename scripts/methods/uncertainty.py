@@ -24,8 +24,8 @@ class UncertaintyMethod(Method):
         loss: takes logits, the label, and u or None.
         consistency: takes logits, the teacher's probability and the progress. None switches it off.
         monte_carlo: samples the teacher. None switches the uncertainty weight off.
-        both_directions: false keeps only the first consistency term.
-        reuse_samples: let the Monte Carlo mean stand in for g(x^), which saves a teacher pass.
+        both_views: false keeps only the second term of each line, so the student sees x^ alone. That nearly
+            halves the cost of an image, and loses little: for about half of them x^ is close to x.
     """
 
     def __init__(
@@ -35,8 +35,7 @@ class UncertaintyMethod(Method):
         loss: nn.Module,
         consistency: nn.Module | None = None,
         monte_carlo: MonteCarloDropout | None = None,
-        both_directions: bool = True,
-        reuse_samples: bool = False,
+        both_views: bool = True,
     ) -> None:
         super().__init__(network, loss)
         if monte_carlo is not None and not has_dropout(teacher):
@@ -46,19 +45,16 @@ class UncertaintyMethod(Method):
             )
         self.teacher = teacher.requires_grad_(False)
         self.consistency, self.monte_carlo = consistency, monte_carlo
-        self.both_directions, self.reuse_samples = both_directions, reuse_samples
+        self.both_views = both_views
 
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
-        views = [batch[key] for key in ("image", "mixed") if key in batch]
-        logits = self.network(channels_last(torch.cat(views)))
-        sampled = None if self.monte_carlo is None else self.monte_carlo(self.teacher, views[-1])
-        uncertainty = None if sampled is None else binary_entropy(sampled)
-        losses = [self.loss(view, batch["label"], uncertainty) for view in logits.chunk(len(views))]
+        image, mixed = batch["image"], batch.get("mixed", batch["image"])
+        paired = self.both_views and "mixed" in batch
+        student_views, teacher_views = ([image, mixed], [mixed, image]) if paired else ([mixed], [image])
+        logits = self.network(channels_last(torch.cat(student_views)))
+        uncertainty = None if self.monte_carlo is None else binary_entropy(self.monte_carlo(self.teacher, mixed))
+        losses = [self.loss(view, batch["label"], uncertainty) for view in logits.chunk(len(student_views))]
         terms = {"segmentation": torch.stack(losses).mean()}
         if self.consistency is not None:
-            targets = [sampled if sampled is not None and self.reuse_samples else predict(self.teacher, views[-1])]
-            if self.both_directions and len(views) == 2:
-                targets.append(predict(self.teacher, views[0]))
-            target = torch.cat(targets)
-            terms["consistency"] = self.consistency(logits[: len(target)], target, progress)
+            terms["consistency"] = self.consistency(logits, predict(self.teacher, torch.cat(teacher_views)), progress)
         return terms

@@ -90,6 +90,10 @@ class ResNetUNet(SlicewiseNetwork):
         # Most pixels are background; starting there saves the first steps of a short training.
         with torch.no_grad():
             self.head.get_parameter("bias").fill_(-2.0)
+        # The default of 0.1 would leave the model with the statistics of its last hundred slices.
+        for module in self.modules():
+            if isinstance(module, nn.BatchNorm2d):
+                module.momentum = 0.03
 
     def encode(self, image: Tensor) -> list[Tensor]:
         return self.encoder(image)

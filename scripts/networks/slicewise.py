@@ -18,8 +18,6 @@ class SlicewiseNetwork(nn.Module):
     `encode` holds no dropout, so Monte Carlo samples of one input share it and repeat only `decode`.
     """
 
-    head: nn.Conv2d
-
     def encode(self, image: Tensor) -> list[Tensor]:
         """Feature maps from fine to coarse; the last is the bottleneck."""
         raise NotImplementedError
@@ -32,7 +30,7 @@ class SlicewiseNetwork(nn.Module):
         return self.to_logits(self.decode_features(features)[-1], size)
 
     def to_logits(self, decoded: Tensor, size: list[int]) -> Tensor:
-        logits = self.head(decoded).float()
+        logits = self.head(decoded).float()  # type: ignore[operator]
         return logits if list(logits.shape[2:]) == size else F.interpolate(logits, size=size, mode="bilinear")
 
     def forward(self, image: Tensor) -> Tensor:

@@ -11,12 +11,8 @@ from ..errors import InputError
 from ..files import StrPath, atomic_write
 
 
-def save_weights(state: Mapping[str, Tensor], path: Path, half: bool = False) -> None:
-    """Write a flat state dict. With `half`, convolution kernels take float16, which halves the file."""
-    flat = {
-        name: (tensor.half() if half and tensor.dim() > 1 else tensor).cpu().contiguous()
-        for name, tensor in state.items()
-    }
+def save_weights(state: Mapping[str, Tensor], path: Path) -> None:
+    flat = {name: tensor.cpu().contiguous() for name, tensor in state.items()}
     with atomic_write(path) as stream:
         torch.save(flat, stream)
 

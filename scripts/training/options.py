@@ -63,16 +63,19 @@ def _for_monai_label(parser: ConfigParser, served: Path) -> dict[str, Any]:
         "init": Verbatim(served),
         "publish_to": Verbatim(served),
         # MONAI Label's own loader would accept weights that do not fit.
-        "train::handlers": [h for h in parser["train::handlers"] if h.get("_target_") != "CheckpointLoader"],
+        "train::handlers": [
+            {"_target_": "CheckpointLoader", "_disabled_": True} if h.get("_target_") == "CheckpointLoader" else h
+            for h in parser["train::handlers"]
+        ],
     }
 
 
 def _switch_to_demo(parser: ConfigParser) -> None:
-    if parser["task::kind"] != "volume" or parser["init"] is not None:
+    if parser["task::name"] != "prostate" or parser["init"] is not None or not config_file("demo").exists():
         raise InputError("Give the training data with --dataset_dir.")
     defaults = ConfigParser(read_config(config_file("train")))
     for key, value in read_config(config_file("demo")).items():
-        if key in parser and parser[key] == defaults.get(key):
+        if parser.get(key) == defaults.get(key):
             parser[key] = value
     output_dir = Path(parser["output_dir"])
     refuse_foreign_folder(output_dir)

@@ -29,8 +29,6 @@ class MethodTrainer(SupervisedTrainer):
         augmentation: applied to the whole batch.
         warm_up: the share of steps over which the learning rate rises.
         cosine_decay: let the rate fall to 0; otherwise it stays.
-        freeze_norms_at: from this share of the steps on, batch norm uses its running statistics, as it will at
-            inference. A small batch's own statistics give away how many of its slices hold the organ.
         precision: "auto" takes bfloat16 where the hardware has it; or "bf16", or "float32".
     """
 
@@ -45,7 +43,6 @@ class MethodTrainer(SupervisedTrainer):
         seed: int = 0,
         warm_up: float = 0.0,
         cosine_decay: bool = False,
-        freeze_norms_at: float = 1.0,
         precision: str = "auto",
         inferer: Inferer | None = None,
         train_handlers: Sequence[Any] = (),
@@ -55,8 +52,6 @@ class MethodTrainer(SupervisedTrainer):
         place(method, device)
         self.method, self.loader, self.augmentation, self.seed = method, train_data_loader, augmentation, seed
         self.warm_up, self.cosine_decay, self.precision = warm_up, cosine_decay, precision
-        self.freeze_norms_at = freeze_norms_at
-        self._norms = [module for module in method.network.modules() if isinstance(module, torch.nn.BatchNorm2d)]
         self._peak_rates = [group["lr"] for group in optimizer.param_groups]
         super().__init__(
             device,
@@ -96,8 +91,6 @@ class MethodTrainer(SupervisedTrainer):
 
         batch = self.augmentation({key: value.to(device, non_blocking=True) for key, value in batchdata.items()})
         self.method.train()
-        for norm in self._norms:
-            norm.training = step / self.total_steps < self.freeze_norms_at
         with autocast(device, self.precision):
             terms = self.method(batch, step / self.total_steps)
         loss = sum(terms.values())

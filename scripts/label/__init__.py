@@ -1,0 +1,1 @@
+"""The MONAI Label app behind `dgseg label`."""

@@ -1,0 +1,59 @@
+import os
+
+import pytest
+
+from dgseg.bundles.overlays import load_task
+from dgseg.data.synthetic import write_synthetic_sites
+from support import SMALL, dgseg, write_dofe
+
+# No test may need the network.
+os.environ["HF_HUB_OFFLINE"] = "1"
+
+
+@pytest.fixture(scope="session")
+def prostate():
+    return load_task("prostate")
+
+
+@pytest.fixture(scope="session")
+def fundus():
+    return load_task("fundus")
+
+
+@pytest.fixture(scope="session")
+def sites(tmp_path_factory):
+    return write_synthetic_sites(tmp_path_factory.mktemp("sites"), cases_per_site=3)
+
+
+@pytest.fixture(scope="session")
+def eyes(tmp_path_factory):
+    return write_dofe(tmp_path_factory.mktemp("eyes"))
+
+
+@pytest.fixture(scope="session")
+def run(sites, tmp_path_factory):
+    """A model that really segments the synthetic glands, with site_d held out."""
+    folder = tmp_path_factory.mktemp("trained") / "run"
+    dgseg(
+        "train",
+        sites,
+        "-o",
+        folder,
+        "--holdout",
+        "site_d",
+        "--epochs",
+        5,
+        "--val_fraction",
+        0.34,
+        "--val_interval",
+        5,
+        *SMALL,
+    )
+    return folder
+
+
+@pytest.fixture(scope="session")
+def photo_run(eyes, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained") / "photo_run"
+    dgseg("train", eyes, "-o", folder, "--task", "fundus", "--holdout", "Domain3", "--epochs", 4, *SMALL)
+    return folder

@@ -1,0 +1,49 @@
+import nibabel
+import numpy as np
+
+from support import dgseg, dgseg_error, rows, save
+
+
+def test_a_model_its_masks_and_its_run_give_one_score(run, sites, tmp_path, capsys):
+    dgseg("predict", sites / "site_d", "-o", tmp_path / "masks", "--model", run)
+    dgseg("evaluate", sites, "--site", "site_d", "--predictions", tmp_path / "masks", "-o", tmp_path / "a")
+    dgseg("evaluate", sites, "--site", "site_d", "--model", run, "-o", tmp_path / "b")
+    scores = [
+        [(row["dice"], row["asd_mm"]) for row in rows(f / "metrics.csv")] for f in (run, tmp_path / "a", tmp_path / "b")
+    ]
+    assert scores[0] == scores[1] == scores[2]
+    shown = capsys.readouterr().out
+    assert "Protocol: strict" in shown
+    assert "SEEN" not in shown
+
+
+def test_a_site_that_the_model_saw_is_marked(run, sites, tmp_path, capsys):
+    dgseg("evaluate", sites, "--site", "site_c", "--model", run, "--protocol", "literature", "-o", tmp_path)
+    shown = capsys.readouterr().out
+    assert "site_c (SEEN IN TRAINING)" in shown
+    assert "Protocol: literature" in shown
+    assert {(row["seen_in_training"], row["protocol"]) for row in rows(tmp_path / "metrics.csv")} == {
+        ("1", "literature")
+    }
+
+
+def test_an_empty_prediction_is_counted_and_a_missing_one_is_an_error(sites, tmp_path, capsys):
+    for number in range(3):
+        label = nibabel.load(sites / "site_a" / f"case0{number}_segmentation.nii.gz")
+        save(
+            tmp_path / "site_a" / f"case0{number}.nii.gz",
+            np.asarray(label.dataobj) * np.uint8(number > 0),
+            label.affine,
+        )
+    dgseg("evaluate", sites, "--site", "site_a", "--predictions", tmp_path)
+    cells = [cell.strip() for cell in capsys.readouterr().out.strip().splitlines()[-1].split("|")]
+    assert cells[1:7] == ["site_a", "prostate", "3", "1", "0.6667", "0.00 and 1 infinite"]
+    assert "site_b/case00: no mask" in dgseg_error("evaluate", sites, "--predictions", tmp_path)
+
+
+def test_the_labels_cannot_pass_for_predictions(sites):
+    assert "no mask" in dgseg_error("evaluate", sites, "--predictions", sites)
+
+
+def test_a_runs_own_scores_are_not_overwritten(run, sites):
+    assert "already holds" in dgseg_error("evaluate", sites, "--model", run, "-o", run)

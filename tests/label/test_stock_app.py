@@ -1,0 +1,163 @@
+"""The repository's folder and an exported bundle, in MONAI Label's own `monaibundle` app."""
+
+import io
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import SimpleITK
+import torch
+from PIL import Image
+
+from support import REPO, dgseg, eye, phantom, place, same_weights, save, voxels, weights
+
+# The documented recipe, whose origin list keeps other web pages from reading replies.
+RECIPE = {
+    "MONAI_LABEL_RELOAD_APP_LIB": "false",
+    "MONAI_LABEL_AUTO_UPDATE_SCORING": "false",
+    "MONAI_LABEL_CORS_ORIGINS": '["http://127.0.0.1:8000"]',
+}
+
+
+def stock_app(root):
+    return shutil.copytree(Path(sys.prefix) / "monailabel" / "sample-apps" / "monaibundle", root / "app")
+
+
+def command(root, name):
+    options = {
+        "models": name,
+        "zoo_source": "local",
+        "sam2": "false",
+        "epistemic_model": name,
+        "epistemic_simulation_size": 2,
+    }
+    conf = [word for pair in options.items() for word in ("--conf", *pair)]
+    return [
+        "monailabel",
+        "start_server",
+        "--app",
+        root / "app",
+        "--studies",
+        root / "studies",
+        "--host",
+        "127.0.0.1",
+        *conf,
+    ]
+
+
+def infer(client, model, image, **params):
+    reply = client.post(
+        f"/infer/{model}", params={"image": image, "output": "image"}, data={"params": json.dumps(params)}
+    )
+    assert reply.status_code == 200, reply.text
+    return reply.content
+
+
+def train(client, model, **request):
+    reply = client.post(f"/train/{model}?run_sync=true", json={"max_epochs": 1, **request})
+    assert reply.status_code == 200, reply.text
+
+
+def submit(client, image, name, content):
+    assert client.put("/datastore/label", params={"image": image}, files={"label": (name, content)}).status_code == 200
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    root = tmp_path_factory.mktemp("stock")
+    shutil.copytree(
+        REPO, stock_app(root) / "model" / "dgseg", ignore=shutil.ignore_patterns(".*", "runs", "out", "build")
+    )
+    for seed in range(3):
+        save(root / "studies" / f"scan{seed}.nii.gz", phantom(seed)[0])
+    SimpleITK.WriteImage(SimpleITK.ReadImage(root / "studies" / "scan0.nii.gz"), root / "studies" / "slicer.nrrd")
+    return root
+
+
+@pytest.fixture(scope="module")
+def client(root, serving):
+    with serving(command(root, "dgseg"), root, **RECIPE) as client:
+        yield client
+
+
+def assert_serves_what_predict_gives(client, root, out):
+    dgseg("predict", root / "studies" / "scan0.nii.gz", "-o", out, "--model", root / "app/model/dgseg")
+    expected = SimpleITK.ReadImage(out / "scan0_seg.nii.gz")
+    assert SimpleITK.GetArrayViewFromImage(expected).any()
+    as_slicer_asks = {"result_extension": ".nrrd", "result_dtype": "uint8"}
+    for image, name, params in (
+        ("scan0", "a.nii.gz", {}),
+        ("scan0", "b.nrrd", as_slicer_asks),
+        ("slicer", "c.nrrd", {}),
+    ):
+        (out / name).write_bytes(infer(client, "dgseg", image, **params))
+        served = SimpleITK.ReadImage(out / name)
+        assert served.IsSameImageGeometryAs(expected)
+        assert np.array_equal(SimpleITK.GetArrayViewFromImage(served), SimpleITK.GetArrayViewFromImage(expected))
+
+
+def test_info(client):
+    reply = client.get("/info/", headers={"Origin": "http://page.invalid"})
+    model = reply.json()["models"]["dgseg"]
+    assert (model["labels"], model["dimension"]) == ({"prostate": 1}, 3)
+    assert "access-control-allow-origin" not in reply.headers
+
+
+def test_infer(client, root, tmp_path):
+    assert_serves_what_predict_gives(client, root, tmp_path)
+
+
+def test_epistemic_scoring(client):
+    assert client.post("/scoring/dgseg?run_sync=true", json={}).status_code == 200
+    images = client.get("/datastore/?output=all").json()["objects"]
+    scores = [image["image"]["info"]["epistemic_entropy"] for image in images.values()]
+    assert min(scores) > 0
+    assert len(set(scores)) == 4  # the NRRD is a copy of a scan, so only live dropout tells them apart
+
+
+def test_each_training_is_a_new_run_from_the_served_weights(client, root, tmp_path):
+    bundle, before = root / "app/model/dgseg", weights(REPO)
+    for number, request in enumerate(({"run_id": ""}, {}), start=1):
+        label = save(tmp_path / "label.nii.gz", phantom(number)[1])
+        submit(client, f"scan{number}", label.name, label.read_bytes())
+        train(client, "dgseg", **request)
+        runs = sorted((bundle / "runs").iterdir())
+        assert len(runs) == number
+        split = json.loads((runs[-1] / "run.json").read_text())["split"]
+        assert len(split["train"] + split["validation"]) == number
+        after = weights(bundle)
+        assert (
+            0 < (after["up1.skip.weight"] - before["up1.skip.weight"]).norm() < 0.2 * before["up1.skip.weight"].norm()
+        )
+        assert same_weights(torch.load(bundle / "models" / "previous" / runs[-1].name / "model.pt"), before)
+        before = after
+    assert [path.name for path in (bundle / "models").glob("*.pt")] == ["model.pt"]
+    assert_serves_what_predict_gives(client, root, tmp_path / "out")
+    assert voxels(tmp_path / "out" / "scan0_seg.nii.gz").any()
+
+
+def test_an_exported_fundus_bundle(photo_run, serving, tmp_path):
+    dgseg("export", photo_run, "-o", stock_app(tmp_path) / "model" / "eye")
+    for name in ("a.png", "b.jpg"):
+        eye(len(name))[0].save(place(tmp_path / "studies" / name))
+    dgseg("predict", tmp_path / "studies", "-o", tmp_path / "out", "--model", photo_run)
+    with serving(command(tmp_path, "eye"), tmp_path, **RECIPE) as client:
+        model = client.get("/info/").json()["models"]["eye"]
+        assert (model["labels"], model["dimension"]) == ({"rim": 1, "cup": 2}, 2)
+        for name in "ab":
+            served = Image.open(io.BytesIO(infer(client, "eye", name)))
+            assert served.format == "PNG"
+            assert np.array_equal(served, Image.open(tmp_path / "out" / f"{name}_seg.png"))
+        assert client.post("/scoring/eye?run_sync=true", json={}).status_code == 200
+
+        # Our own mask has 0 for the background, where DoFE's has it for the cup.
+        predicted = infer(client, "eye", "a")
+        submit(client, "a", "a.png", predicted)
+        train(client, "eye")
+        before, after = (np.asarray(Image.open(io.BytesIO(mask))) for mask in (predicted, infer(client, "eye", "a")))
+        assert (before == after).mean() > 0.95
+        assert set(after.flat) == {0, 1, 2}
+        assert not same_weights(weights(tmp_path / "app/model/eye"), weights(photo_run))

@@ -1,0 +1,38 @@
+import pytest
+import torch
+from safetensors.torch import save_file
+
+from dgseg import InputError, PaperUNet, ResNetUNet
+from dgseg.networks.weights import load_pretrained_encoder, load_weights, save_weights
+
+
+def test_the_papers_network_has_its_parameter_count():
+    assert sum(parameter.numel() for parameter in PaperUNet(3, 2).parameters()) == 3_185_266
+
+
+@pytest.mark.parametrize("network", [ResNetUNet(3, 2, encoder_width=4), PaperUNet(3, 2, width=4)])
+def test_a_volume_of_any_size_is_segmented_slice_by_slice(network):
+    volume = torch.rand(2, 3, 37, 50, 3)
+    logits = network.eval()(volume)
+    assert logits.shape == (2, 2, 37, 50, 3)
+    torch.testing.assert_close(logits[..., 1], network(volume[..., 1]))
+    torch.testing.assert_close(torch.jit.script(network)(volume), logits)
+
+
+def test_the_encoder_loads_from_a_local_file_with_more_stages(tmp_path):
+    source, network = ResNetUNet(encoder_width=4).encoder.state_dict(), ResNetUNet(encoder_width=4)
+    save_file({**source, "fc.weight": torch.zeros(3)}, tmp_path / "resnet.safetensors")
+    load_pretrained_encoder(network, tmp_path / "resnet.safetensors")
+    torch.testing.assert_close(network.encoder.state_dict(), source)
+
+
+def test_weights_that_do_not_fit_are_an_error(tmp_path):
+    path = tmp_path / "model.pt"
+    with pytest.raises(InputError, match="no weights"):
+        load_weights(ResNetUNet(encoder_width=4), path)
+    save_weights(ResNetUNet(3, 2, encoder_width=4).state_dict(), path)
+    with pytest.raises(InputError, match="do not fit"):
+        load_weights(ResNetUNet(3, 1, encoder_width=4), path)
+    torch.save({"network": ResNetUNet(encoder_width=4)}, path)
+    with pytest.raises(InputError, match="more than tensors"):
+        load_weights(ResNetUNet(encoder_width=4), path)
