@@ -1,5 +1,5 @@
 # python -m monai.bundle run evaluation --config_file configs/evaluate.yaml --dataset_dir DATA --model RUN --site SITE
-options: {_target_: scripts.check_options, config: evaluate}
+options: {_target_: scripts.check_options, name: evaluate}
 dataset_dir: null
 model: null  # a model, or a list of them
 predictions: null  # or a folder of masks

@@ -1,5 +1,5 @@
 # python -m monai.bundle run inference --config_file configs/inference.yaml --dataset_dir SCANS --output_dir OUT
-options: {_target_: scripts.inference_options}  # first, so that a misspelt option stops everything
+options: {_target_: scripts.check_options, name: inference}  # first, so that a misspelt option stops everything
 bundle_root: {_target_: scripts.locate_bundle}
 dataset_dir: null  # a file or a folder, or a list of them
 output_dir: out

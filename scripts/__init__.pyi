@@ -10,7 +10,6 @@ from .errors import InputError as InputError
 from .evaluation.evaluate import evaluate as evaluate
 from .hardware import default_device as default_device
 from .inference.batch import BatchInference as BatchInference
-from .inference.batch import inference_options as inference_options
 from .inference.discovery import find_inputs as find_inputs
 from .inference.inferer import MonteCarloInferer as MonteCarloInferer
 from .inference.segmenter import Segmenter as Segmenter

@@ -33,6 +33,11 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
         partial.unlink(missing_ok=True)
 
 
+def as_paths(given: StrPath | Sequence[StrPath]) -> list[StrPath]:
+    """One path or several, as a list."""
+    return [given] if isinstance(given, (str, os.PathLike)) else list(given)
+
+
 def write_bytes(path: Path, content: bytes) -> None:
     with atomic_write(path) as stream:
         stream.write(content)

@@ -125,13 +125,24 @@ def write_series(folder, image, prefix="", number=1, order=None, directions=(1, 
         header.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
         header.update(
             {
-                "SOPClassUID": MRImageStorage, "SOPInstanceUID": generate_uid(), "Modality": "MR",
-                "StudyInstanceUID": study, "SeriesInstanceUID": series, "FrameOfReferenceUID": frame,
-                "PatientName": "Private^Patient", "PatientID": "PRIVATE123", "SeriesNumber": number,
-                "ScanningSequence": "SE", "EchoTime": 104, "RepetitionTime": 4500, "InstanceNumber": instance,
+                "SOPClassUID": MRImageStorage,
+                "SOPInstanceUID": generate_uid(),
+                "Modality": "MR",
+                "StudyInstanceUID": study,
+                "SeriesInstanceUID": series,
+                "FrameOfReferenceUID": frame,
+                "PatientName": "Private^Patient",
+                "PatientID": "PRIVATE123",
+                "SeriesNumber": number,
+                "ScanningSequence": "SE",
+                "EchoTime": 104,
+                "RepetitionTime": 4500,
+                "InstanceNumber": instance,
                 "ImageOrientationPatient": list(directions),
                 "ImagePositionPatient": (np.cross(directions[:3], directions[3:]) * 3.0 * index).tolist(),
-                "PixelSpacing": [1.4, 1.4], "SliceThickness": 3.0, **fields,
+                "PixelSpacing": [1.4, 1.4],
+                "SliceThickness": 3.0,
+                **fields,
             }
         )
         header.set_pixel_data(np.ascontiguousarray(image[..., index].T.astype(np.uint16)), "MONOCHROME2", 16)

@@ -24,7 +24,7 @@ def merged_config(layers: Sequence[Path | Config], overrides: Mapping[str, Any] 
                 merge_kv(parser, key, value)
             except (KeyError, IndexError, TypeError, ValueError):
                 raise InputError(f"There is no option '{key}'.") from None
-    config: Config = with_package(parser.config, PACKAGE)
+    config: Config = with_package(parser.get(), PACKAGE)
     return config
 
 

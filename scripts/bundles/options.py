@@ -13,7 +13,7 @@ from monai.bundle.config_parser import ConfigParser
 from monai.bundle.workflows import ConfigWorkflow
 
 from ..errors import InputError, input_error_behind, nearest
-from .config import TRACKING_KEYS, Verbatim, read_config, referenced_keys
+from .config import TRACKING_KEYS, Config, Verbatim, read_config, referenced_keys
 from .layout import config_file
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
@@ -36,30 +36,33 @@ def locate_bundle() -> Verbatim:
     return Verbatim(folder.parent if folder.name == "configs" else folder)
 
 
-def check_options(config: str) -> None:
-    """Refuse names that `configs/<config>` does not know and nothing refers to; read "false" as false."""
+def check_options(name: str) -> Config:
+    """Refuse names that `configs/<name>` does not know and nothing refers to; read "false" as false.
+
+    Returns the config. Whatever was built from it before is built again.
+    """
     parser = running_workflow().parser
+    config: Config = parser.get()
     _show_input_errors_plainly()
-    if "tracking_uri" in parser.config and not importlib.util.find_spec("mlflow"):
+    if "tracking_uri" in config and not importlib.util.find_spec("mlflow"):
         raise InputError('Tracking needs an extra. In the dgseg folder, run: pip install ".[mlflow]"')
-    defaults = read_config(config_file(config))
-    allowed = {*defaults, *TRACKING_KEYS, *referenced_keys(parser.config), ConfigParser.meta_key}
-    unknown = [(key, list(defaults)) for key in parser.config if key not in allowed]
+    defaults = read_config(config_file(name))
+    allowed = {*defaults, *TRACKING_KEYS, *referenced_keys(config), ConfigParser.meta_key}
+    unknown = [(key, list(defaults)) for key in config if key not in allowed]
     for section in ("train", "validate"):
         known = [f"{section}::{key}" for key in defaults.get(section, ())]
-        given = [f"{section}::{key}" for key in parser.config[section]] if known else []
+        given = [f"{section}::{key}" for key in config[section]] if known else []
         unknown += [
-            (key, known)
-            for key in given
-            if key not in known and not re.search(rf"@{re.escape(key)}\b", str(parser.config))
+            (key, known) for key in given if key not in known and not re.search(rf"@{re.escape(key)}\b", str(config))
         ]
-    for key, component in parser.config.items():
+    for key, component in config.items():
         unknown += _unknown_arguments(key, component)
     if unknown:
         raise InputError(" ".join(f"There is no option '{key}'.{nearest(key, known)}" for key, known in unknown))
-    for key, value in list(parser.config.items()):
-        parser.config[key] = _as_name(key, value) if key in _NAMES else _as_meant(key, value, defaults.get(key))
+    for key, value in list(config.items()):
+        config[key] = _as_name(key, value) if key in _NAMES else _as_meant(key, value, defaults.get(key))
     parser.parse(reset=True)
+    return dict(config)
 
 
 def _unknown_arguments(key: str, component: Any) -> list[tuple[str, list[str]]]:

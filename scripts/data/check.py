@@ -94,7 +94,7 @@ def _inspect_label(finding: Finding, scan: Scan, task: Task) -> None:
         return
     mask = finding.case.read_mask(scan, task)
     finding.label_checksum = zlib.crc32(mask.tobytes("F"))
-    finding.structures_present = tuple(task.to_structures(mask).any(axis=(1, 2, 3)).tolist())
+    finding.structures_present = tuple(bool(structure.any()) for structure in task.to_structures(mask))
     slices = scan.to_slice_order(mask[None])[0]
     border = np.concatenate([slices[0], slices[-1], slices[:, 0], slices[:, -1]])
     if (share := (border > 0).mean()) > _INVERTED_BORDER_SHARE:

@@ -91,4 +91,6 @@ class SliceDataset(Dataset):
         inside = (label > 0.5).any(dim=0).numpy()
         points = np.argwhere(inside)[:, :2]
         landmarks = points[:: len(points) // _LANDMARKS + 1].copy()
-        return CachedCase(case.site, offset, stack.shape, inside.any(axis=(0, 1)), bounding_box(inside), landmarks)
+        return CachedCase(
+            case.site, offset, stack.shape, np.asarray(inside.any(axis=(0, 1))), bounding_box(inside), landmarks
+        )

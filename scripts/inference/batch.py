@@ -14,7 +14,6 @@ from monai.engines.evaluator import SupervisedEvaluator
 from tqdm import tqdm
 
 from ..bundles.config import Config
-from ..bundles.options import check_options, running_workflow
 from ..errors import InputError, NotAScanError
 from ..files import StrPath, digest_files, sole_writer
 from ..images.dicom import DicomSeries
@@ -29,12 +28,6 @@ from .results import REPORT_FILE, TABLE_FILE, Result, ResultsFolder
 from .segmenter import Ensemble, Prepared, Segmenter
 
 logger = logging.getLogger("dgseg")
-
-
-def inference_options() -> Config:
-    """Refuse misspelt options, and return the config."""
-    check_options("inference")
-    return dict(running_workflow().parser.config)
 
 
 @dataclass

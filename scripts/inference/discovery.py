@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from ..errors import InputError
-from ..files import StrPath
+from ..files import StrPath, as_paths
 from ..images import names
 from ..images.dicom import DicomSeries, find_series
 from ..images.reading import Source
@@ -44,7 +44,7 @@ class Input:
 
 def find_inputs(paths: StrPath | Sequence[StrPath] | None) -> list[Input]:
     """Every image in these files and folders, less labels and earlier outputs. Clashing outputs are refused."""
-    listed = [] if paths is None else paths if isinstance(paths, (list, tuple)) else [paths]
+    listed = [] if paths is None else as_paths(paths)
     given = [Path(os.path.abspath(Path(path).expanduser())) for path in listed]
     if not given:
         return []

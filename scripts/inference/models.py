@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from ..bundles.config import Config
 from ..bundles.layout import DEFAULT_MODELS, HOME, find_model
 from ..errors import NotAScanError
-from ..files import StrPath
-from .segmenter import Ensemble, Segmenter, load_ensemble, load_segmenter, model_names
+from ..files import StrPath, as_paths
+from .segmenter import Ensemble, Segmenter, load_ensemble, load_segmenter
 
 
 class ModelChoice:
@@ -14,7 +14,7 @@ class ModelChoice:
 
     def __init__(self, own: Segmenter, named: StrPath | Sequence[StrPath] | None, config: Config) -> None:
         own.settings, self._device = config, str(own.device)
-        names = [] if named is None else model_names(named)
+        names = [] if named is None else as_paths(named)
         members = [own if find_model(n).weights == own.weights else load_segmenter(n, self._device) for n in names]
         self._chosen = Ensemble(members or [own])
         self._by_kind = {self._chosen.task.kind: self._chosen}

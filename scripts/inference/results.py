@@ -65,8 +65,7 @@ class ResultsFolder:
 
     def current(self, case: str, signature: str) -> Result | None:
         earlier = self.earlier(case)
-        done = earlier and earlier.signature == signature and earlier.status in ("ok", "review")
-        return earlier if earlier and done and all((self.path / name).exists() for name in earlier.outputs) else None
+        return earlier if earlier and earlier.signature == signature and self._is_whole(earlier) else None
 
     def store(self, result: Result, files: Mapping[str, bytes], picture: bytes) -> None:
         """Write a case's files and drop its stale ones. The record comes first and last, so a kill loses nothing."""
@@ -95,9 +94,7 @@ class ResultsFolder:
         kept = [
             result
             for result in stored
-            if result.case not in cases
-            and result.status in ("ok", "review")
-            and all(os.path.exists(path) for path in (result.source, *(self.path / name for name in result.outputs)))
+            if result.case not in cases and os.path.exists(result.source) and self._is_whole(result)
         ]
         return sorted(results + kept, key=lambda result: result.case)
 
@@ -105,6 +102,9 @@ class ResultsFolder:
         measured = dict.fromkeys(name for result in results for name in result.measurements)
         columns = ["case", "status", "confidence", *measured, "message", "model"]
         write_csv(self.path / TABLE_FILE, columns, ({**vars(result), **result.measurements} for result in results))
+
+    def _is_whole(self, result: Result) -> bool:
+        return result.status in ("ok", "review") and all((self.path / name).exists() for name in result.outputs)
 
     def _unedited_outputs(self, case: str) -> dict[str, list[str]]:
         earlier = self.earlier(case)

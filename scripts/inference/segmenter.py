@@ -18,7 +18,7 @@ from ..bundles.launch import merged_config
 from ..bundles.layout import find_model, weights_file
 from ..bundles.provenance import Provenance
 from ..errors import InputError, input_error_behind
-from ..files import StrPath, digest_files
+from ..files import StrPath, as_paths, digest_files
 from ..hardware import place
 from ..images.reading import Source
 from ..images.scan import Scan
@@ -141,11 +141,7 @@ def load_segmenter(model: StrPath, device: str | None = None) -> Segmenter:
 
 
 def load_ensemble(models: StrPath | Sequence[StrPath], device: str | None = None) -> Ensemble:
-    return Ensemble([load_segmenter(name, device) for name in model_names(models)])
-
-
-def model_names(models: StrPath | Sequence[StrPath]) -> list[StrPath]:
-    return [Verbatim(name) for name in (models if isinstance(models, (list, tuple)) else [models])]
+    return Ensemble([load_segmenter(name, device) for name in as_paths(models)])
 
 
 def _apply(transforms: Sequence[Callable[..., Any]], data: Prepared) -> Prepared:

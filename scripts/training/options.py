@@ -34,7 +34,7 @@ def training_options() -> Config:
         _switch_to_demo(parser)
     parser.parse(reset=True)
     refuse_foreign_folder(Path(parser.get_parsed_content("output_dir")))
-    return dict(parser.config)
+    return dict(parser.get())
 
 
 def refuse_foreign_folder(path: Path) -> None:

@@ -103,7 +103,7 @@ class RunFolder:
         """Make the folder this run's; true if the run is already finished."""
         refuse_foreign_folder(self.path)
         marker = self.path / RUN_MARKER
-        earlier = read_record(marker) if marker.exists() else {"finished": False}
+        earlier: dict[str, Any] = read_record(marker) if marker.exists() else {"finished": False}
         # A run that failed before its first checkpoint has nothing to lose.
         if marker.exists() and (earlier["finished"] or self.checkpoint.exists()):
             changed = changed_settings(earlier["settings"], record["settings"])

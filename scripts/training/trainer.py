@@ -93,7 +93,7 @@ class MethodTrainer(SupervisedTrainer):
         self.method.train()
         with autocast(device, self.precision):
             terms = self.method(batch, step / self.total_steps)
-        loss = sum(terms.values())
+        loss = torch.stack(list(terms.values())).sum()
         self.state.output = {"loss": loss.detach(), "terms": {name: term.detach() for name, term in terms.items()}}
         self.fire_event(IterationEvents.LOSS_COMPLETED)
         self.optimizer.zero_grad()

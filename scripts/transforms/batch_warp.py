@@ -45,7 +45,8 @@ class RandBatchWarpd(RandBatchTransformd):
     def randomize(self, data: int) -> None:
         """Draw `data` matrices in `affine_grid`'s convention, whose first coordinate is the last axis."""
         angle = np.radians(self.R.uniform(-self.rotate_degrees, self.rotate_degrees, data))
-        scale = np.exp(self.R.uniform(*np.log(self.scale_range), (data, 1, 1)))
+        low, high = np.log(self.scale_range)
+        scale = np.exp(self.R.uniform(low, high, (data, 1, 1)))
         aspect = 1 + self.R.uniform(-self.stretch, self.stretch, (data, 1, 2))
         if self.mirror:
             aspect[:, 0, 1] *= self.R.choice([-1, 1], data)

@@ -44,7 +44,7 @@ class LoadScand(MapTransform):
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         (key,) = self.keys
-        source = Path(data[key]) if isinstance(data[key], str) else data[key]
+        source: Any = Path(data[key]) if isinstance(data[key], str) else data[key]
         scan = source if hasattr(source, "pixels") else read_scan(source)
         with blaming("the image" if scan is source else source):
             check_image(scan, self.task)

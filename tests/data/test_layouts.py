@@ -83,7 +83,7 @@ def test_a_datalist_needs_no_site_but_cannot_have_some(tmp_path, prostate):
     split = SiteSplit(path, prostate, val_fraction=0.5)
     assert ([item["name"] for item in split.train], split.validation[0]["name"]) == (["0", "1"], "2")
     path.write_text(json.dumps([{**items[0], "site": "A"}, items[1]]))
-    with pytest.raises(InputError, match='1.nii has no "site"'):
+    with pytest.raises(InputError, match=r'1\.nii has no "site"'):
         find_cases(path, prostate)
 
 
