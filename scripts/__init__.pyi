@@ -15,8 +15,16 @@ from .inference.inferer import MonteCarloInferer as MonteCarloInferer
 from .inference.segmenter import Segmenter as Segmenter
 from .losses.consistency import ConsistencyLoss as ConsistencyLoss
 from .losses.uncertainty_weighted import UncertaintyWeightedLoss as UncertaintyWeightedLoss
+from .methods.bigaug import BigAug as BigAug
+from .methods.cutmix import CutMix as CutMix
+from .methods.dofe import DoFE as DoFE
+from .methods.dsir import Dsir as Dsir
 from .methods.erm import Erm as Erm
+from .methods.feddg import FedDG as FedDG
+from .methods.jigen import JiGen as JiGen
 from .methods.method import Method as Method
+from .methods.mixup import Mixup as Mixup
+from .methods.saml import Saml as Saml
 from .methods.uncertainty import UncertaintyMethod as UncertaintyMethod
 from .networks.paper_unet import PaperUNet as PaperUNet
 from .networks.resnet_unet import ResNetUNet as ResNetUNet

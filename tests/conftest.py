@@ -42,11 +42,11 @@ def run(sites, tmp_path_factory):
         "--holdout",
         "site_d",
         "--epochs",
-        5,
+        8,
         "--val_fraction",
         0.34,
         "--val_interval",
-        5,
+        8,
         *SMALL,
     )
     return folder

@@ -78,6 +78,10 @@ def _as_text(value: object) -> str:
     return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
 
 
+def computing_settings(config: Config) -> Config:
+    return {key: value for key, value in plain(config).items() if key not in _PLACE_KEYS}
+
+
 def changed_settings(earlier: Config, now: Config) -> list[str]:
     return sorted(key for key in (earlier.keys() | now.keys()) - _PLACE_KEYS if earlier.get(key) != now.get(key))
 

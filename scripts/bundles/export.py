@@ -83,6 +83,7 @@ def _write_model(found: Model, root: Path) -> torch.nn.Module:
     provenance.write_beside(root / "models" / "model.pt")
     for name, content in (("inference", with_package(inference, "dgseg")), ("train", _public_training(found))):
         write_json(root / "configs" / f"{name}.json", content)
+    write_json(root / "configs" / "multi_gpu_train.json", read_config(config_file("multi_gpu_train")))
     write_json(root / "configs" / "metadata.json", metadata)
     write_bytes(root / "configs" / "logging.conf", (HOME / "configs" / "logging.conf").read_bytes())
     write_bytes(root / "LICENSE", _licence())

@@ -12,6 +12,7 @@ from typing import Any
 from monai.bundle.config_parser import ConfigParser
 from monai.bundle.workflows import ConfigWorkflow
 
+from .. import ranks
 from ..errors import InputError, input_error_behind, nearest
 from .config import TRACKING_KEYS, Config, Verbatim, read_config, referenced_keys
 from .layout import config_file
@@ -44,6 +45,7 @@ def check_options(name: str) -> Config:
     parser = running_workflow().parser
     config: Config = parser.get()
     _show_input_errors_plainly()
+    ranks.join()
     if "tracking_uri" in config and not importlib.util.find_spec("mlflow"):
         raise InputError('Tracking needs an extra. In the dgseg folder, run: pip install ".[mlflow]"')
     defaults = read_config(config_file(name))

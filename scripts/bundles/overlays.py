@@ -1,14 +1,25 @@
 """Overlays that come from a user's task file, or from the model that is fine-tuned."""
 
 import inspect
+from pathlib import Path
 
 from ..errors import InputError, nearest
 from ..files import StrPath
 from ..task import Task
 from .config import Config, read_config, with_dependencies
 from .launch import merged_config
-from .layout import find_model, overlay_file
+from .layout import config_file, find_model, overlay_file
 from .writing import MODEL_KEYS
+
+
+def training_layers(
+    task: str | None, recipe: str | None, method: str | None, init: StrPath | None = None
+) -> list[Path | Config]:
+    """train.yaml, then the overlays in the order in which they win."""
+    layers: list[Path | Config] = [config_file("train")]
+    layers += [inherited_from(init)] if init else []
+    layers += [task_overlay(task)] if task else []
+    return layers + [overlay_file(axis, name) for axis, name in (("recipe", recipe), ("method", method)) if name]
 
 
 def task_overlay(name: str) -> Config:

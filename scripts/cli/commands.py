@@ -10,12 +10,13 @@ from fire.parser import DefaultParseValue
 from ..bundles.config import Config, Verbatim
 from ..bundles.export import export_bundle
 from ..bundles.launch import run_config
-from ..bundles.layout import config_file, find_model, overlay_file
-from ..bundles.overlays import inherited_from, load_task, task_overlay
+from ..bundles.layout import config_file, find_model
+from ..bundles.overlays import load_task, task_overlay, training_layers
 from ..data.check import check_cases, summarise
 from ..data.split import find_cases
 from ..errors import InputError, nearest
 from ..label.launch import serve
+from .benchmark import benchmark
 
 
 def run(options: Namespace, extra: Sequence[str], flags: Sequence[str]) -> None:
@@ -35,12 +36,7 @@ def predict(options: Namespace, overrides: Config) -> None:
 
 
 def train(options: Namespace, overrides: Config) -> None:
-    layers: list[Path | Config] = [config_file("train")]
-    layers += [inherited_from(options.init)] if options.init else []
-    layers += [task_overlay(options.task)] if options.task else []
-    layers += [
-        overlay_file(axis, name) for axis, name in (("recipe", options.recipe), ("method", options.method)) if name
-    ]
+    layers = training_layers(options.task, options.recipe, options.method, options.init)
     given = _given(dataset_dir=options.data, output_dir=options.output, holdout=options.holdout, init=options.init)
     run_config(
         "training", layers, {**given, **({} if options.epochs is None else {"epochs": options.epochs}), **overrides}
@@ -95,5 +91,5 @@ def _config_options(words: Sequence[str], flags: Sequence[str]) -> Config:
 
 
 _COMMANDS: dict[str, Callable[[Namespace, Config], None]] = {
-    command.__name__: command for command in (predict, train, check, evaluate, export, label)
+    command.__name__: command for command in (predict, train, check, evaluate, export, label, benchmark)
 }

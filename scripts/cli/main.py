@@ -10,6 +10,8 @@ from ..version import __version__
 _MODEL = "prostate, fundus, or a run's or an exported bundle's folder"
 _TASK = "prostate (default), fundus, or a task file"
 _DATA = "a folder that holds one folder per site, or a JSON datalist"
+_RECIPE = "paper, or an overlay file (default: the laptop recipe)"
+_PROTOCOLS = ("strict", "literature")
 _MORE = "Any top-level key of configs/{}.yaml is an option too, as in {}."
 
 
@@ -37,8 +39,10 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     train.add_argument("-o", "--output", required=True, metavar="RUN")
     train.add_argument("--holdout", metavar="SITE", help="leave this site out, and score it at the end")
     train.add_argument("--task", help=_TASK)
-    train.add_argument("--recipe", help="paper, or an overlay file (default: the laptop recipe)")
-    train.add_argument("--method", help="uncertainty (default), erm, or an overlay file")
+    train.add_argument("--recipe", help=_RECIPE)
+    train.add_argument(
+        "--method", help="uncertainty (default), erm, jigen, bigaug, saml, feddg, dofe, dsir, cutmix, mixup, or a file"
+    )
     train.add_argument("--epochs", type=int, metavar="N")
     train.add_argument("--init", metavar="MODEL", help=f"fine-tune from {_MODEL}")
 
@@ -53,8 +57,22 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     scored.add_argument("--predictions", metavar="FOLDER", help="masks named after their images")
     evaluate.add_argument("--site", "--holdout", help="score only this site")
     evaluate.add_argument("--task", help=f"for --predictions: {_TASK}")
-    evaluate.add_argument("--protocol", choices=("strict", "literature"), default="strict")
+    evaluate.add_argument("--protocol", choices=_PROTOCOLS, default="strict")
     evaluate.add_argument("-o", "--output", metavar="OUT", help="write metrics.csv here")
+
+    benchmark = command("benchmark", "compare methods, leaving each site out", _MORE.format("train", "--epochs 16"))
+    benchmark.add_argument("data", metavar="DATA", nargs="?", help=f"{_DATA}; without it, only rebuild the tables")
+    benchmark.add_argument("-o", "--output", required=True, metavar="FOLDER")
+    benchmark.add_argument("--grid", nargs="+", default=["methods"], help="methods, ablation, beta, momentum, or files")
+    benchmark.add_argument("--task", default="prostate", help=_TASK)
+    benchmark.add_argument("--recipe", help=_RECIPE)
+    benchmark.add_argument("--sites", nargs="+", metavar="SITE", help="hold out only these (default: each)")
+    benchmark.add_argument("--seeds", nargs="+", type=int, default=[0], metavar="N")
+    benchmark.add_argument("--protocol", choices=_PROTOCOLS, default="strict", help="of the tables")
+    benchmark.add_argument("--dry-run", action="store_true", help="list the runs and stop")
+    benchmark.add_argument("--executor", choices=("local", "slurm"), help="run each job through submitit")
+    benchmark.add_argument("--parallel", type=int, default=1, metavar="N", help="jobs at once with the local executor")
+    benchmark.add_argument("--submitit", nargs="+", default=[], metavar="KEY=VALUE", help="such as gpus_per_node=1")
 
     export = command("export", "write a self-contained MONAI bundle")
     export.add_argument("model", metavar="MODEL", help=_MODEL)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .. import ranks
 from ..errors import InputError
 from ..pieces import box_centre, box_width
 from ..windows import Window, resize
@@ -32,6 +33,8 @@ class SliceLoader:
             loaded. None loads whole slices, which must then be of one size.
         fill: zoom so that the object spans this share of the patch; for photographs, which have no scale.
         anywhere: the share of windows placed at random, which teaches the network what the organ is not.
+        sites_per_batch: fill each batch evenly from this many sites, drawn at random. With 1, they take turns.
+        partners: add `partner`, for each image one from another site.
     """
 
     def __init__(
@@ -44,20 +47,21 @@ class SliceLoader:
         patch: int | None = None,
         fill: float | None = None,
         anywhere: float = 0.0,
+        sites_per_batch: int | None = None,
+        partners: bool = False,
     ) -> None:
-        if batch_size < 1 or (steps_per_epoch is not None and steps_per_epoch < 1):
-            raise InputError("batch_size and steps_per_epoch must be at least 1.")
+        if batch_size < min(sites_per_batch or 1, 3) or (steps_per_epoch is not None and steps_per_epoch < 1):
+            raise InputError(
+                "steps_per_epoch must be at least 1, and batch_size at least the sites that a batch needs."
+            )
         self.dataset, self.batch_size, self.seed, self.steps_per_epoch = dataset, batch_size, seed, steps_per_epoch
         self.empty_weight, self.patch, self.fill, self.anywhere = empty_weight, patch, fill, anywhere
+        self.sites_per_batch, self.partners = sites_per_batch, partners
         self.step = 0
 
     @property
     def epoch_length(self) -> int:
-        return self.steps_per_epoch or math.ceil(len(self._slices) / self.batch_size)
-
-    @cached_property
-    def sites(self) -> list[str]:
-        return sorted({case.site for case in self.dataset.cases})
+        return self.steps_per_epoch or math.ceil(len(self._slices) / (self.batch_size * ranks.count()))
 
     def __iter__(self) -> Iterator[dict[str, Tensor]]:
         while True:
@@ -65,12 +69,34 @@ class SliceLoader:
             yield self.batch(self.step - 1)
 
     def batch(self, step: int) -> dict[str, Tensor]:
-        random = np.random.default_rng([self.seed, step])
-        chosen = [self._slices[index] for index in self._choose(step, random)]
-        stack = torch.stack([self._load(case, index, random) for case, index in chosen])
-        structures = self.dataset.task.channels
-        sites = torch.tensor([self.sites.index(case.site) for case, _ in chosen])
-        return {"image": stack[:, :-structures], "label": stack[:, -structures:], "site": sites}
+        draw = step * ranks.count() + ranks.rank()
+        random, structures = np.random.default_rng([self.seed, draw]), self.dataset.task.channels
+        chosen = self._choose_by_site(step, random) if self.sites_per_batch else self._choose(draw, random)
+        stack, sites = self._stack(chosen, random), self._site_of_slice[chosen]
+        batch = {"image": stack[:, :-structures], "label": stack[:, -structures:], "site": torch.from_numpy(sites)}
+        if self.partners:
+            others = (sites + random.integers(1, len(self.dataset.sites), len(sites))) % len(self.dataset.sites)
+            partners = self._stack(self._draw_at(others, random), random)[:, :-structures]
+            side = self.patch or partners.shape[-1]
+            batch["partner"] = Window.around(np.array(partners.shape[2:]) / 2, side).cut(partners, fill=-1)
+        return batch
+
+    def _stack(self, chosen: np.ndarray, random: np.random.Generator) -> Tensor:
+        return torch.stack([self._load(*self._slices[index], random) for index in chosen])
+
+    @cached_property
+    def _site_of_slice(self) -> np.ndarray:
+        positions = {site: position for position, site in enumerate(self.dataset.sites)}
+        return np.array([positions[case.site] for case, _ in self._slices])
+
+    def _choose_by_site(self, step: int, random: np.random.Generator) -> np.ndarray:
+        count = len(self.dataset.sites)
+        sites = [step % count] if self.sites_per_batch == 1 else random.permutation(count)[: self.sites_per_batch]
+        return self._draw_at(np.resize(sites, self.batch_size), random)
+
+    def _draw_at(self, sites: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        weights = [np.diff(self._cumulative_weights, prepend=0) * (self._site_of_slice == site) for site in sites]
+        return np.array([random.choice(len(at_site), p=at_site / at_site.sum()) for at_site in weights])
 
     @cached_property
     def _slices(self) -> list[tuple[CachedCase, int]]:
@@ -86,15 +112,14 @@ class SliceLoader:
     @cached_property
     def _cumulative_weights(self) -> np.ndarray:
         weights = np.array([1 if case.occupied[index] else self.empty_weight for case, index in self._slices])
-        sites = np.array([self.sites.index(case.site) for case, _ in self._slices])
-        return np.cumsum(weights / np.bincount(sites, weights)[sites])
+        return np.cumsum(weights / np.bincount(self._site_of_slice, weights)[self._site_of_slice])
 
     def _choose(self, step: int, random: np.random.Generator) -> np.ndarray:
         if self.steps_per_epoch:
             return self._cumulative_weights.searchsorted(
                 random.uniform(0, self._cumulative_weights[-1], self.batch_size)
             )
-        epoch, position = divmod(step, self.epoch_length)
+        epoch, position = divmod(step, self.epoch_length * ranks.count())
         order = np.random.default_rng([self.seed, epoch, 1]).permutation(len(self._slices))
         return order.take(np.arange(self.batch_size) + position * self.batch_size, mode="wrap")
 

@@ -1,6 +1,7 @@
 """Preprocessed cases, decoded once."""
 
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -58,6 +59,11 @@ class SliceDataset(Dataset):
     ) -> None:
         super().__init__(data)
         self.preprocessing, self.task, self.cache_dir = transform, task, cache_dir
+
+    @cached_property
+    def sites(self) -> dict[str, int]:
+        """Each site's number of cases; a batch's `site` is a position in this."""
+        return dict(sorted(Counter(Case.from_item(item).site for item in self.data).items()))
 
     @property
     def cases(self) -> list[CachedCase]:

@@ -64,7 +64,7 @@ def evaluate(
     rows = []
     for case, mask in zip(cases, match_predictions(Path(predictions or ""), cases, task.kind), strict=True):
         scan = read_scan(case.image)
-        rows += _score(case, scan, task, read_mask(mask, scan, task), None, scoring)
+        rows += score_case(case, scan, task, read_mask(mask, scan, task), None, scoring)
     return _publish(rows, folder, scoring)
 
 
@@ -77,7 +77,7 @@ def score_model(
         result = ensemble(case.image)
         fingerprint = result.scan.fingerprint()
         seen = any(member.provenance.has_seen(case.site, fingerprint) for member in members)
-        scored = _score(case, result.scan, ensemble.task, result.mask, result.levels, protocol)
+        scored = score_case(case, result.scan, ensemble.task, result.mask, result.levels, protocol)
         rows += [{**row, "confidence": result.confidence, "seen_in_training": int(seen)} for row in scored]
         mean_dice[case] = np.mean([row["dice"] for row in scored])
     if folder:
@@ -88,7 +88,7 @@ def score_model(
     return rows
 
 
-def _score(
+def score_case(
     case: Case, scan: Scan, task: Task, mask: np.ndarray, levels: np.ndarray | None, protocol: Protocol
 ) -> list[Row]:
     predicted, truth = task.to_structures(mask), task.to_structures(case.read_mask(scan, task))

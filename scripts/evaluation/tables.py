@@ -30,19 +30,24 @@ def summarise(rows: Sequence[Row], protocol: Protocol) -> str:
     groups: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         groups[row["structure"]][row["site"]].append(row)
-    table = [["site", "structure", "cases", "empty", *scores], ["---"] * (4 + len(scores))]
+    table = [["site", "structure", "cases", "empty", *scores]]
     for structure, sites in groups.items():
         lines = [(site, [cases]) for site, cases in sites.items()]
         for site, members in lines + [("mean of sites", list(sites.values()))] * (len(sites) > 1):
             cases = [row for member in members for row in member]
             seen = " (SEEN IN TRAINING)" * any(row.get("seen_in_training") for row in cases)
             counts = [str(len(cases)), str(sum(row["empty_prediction"] for row in cases))]
-            table.append([_as_text(site) + seen, _as_text(structure), *counts, *(_mean(members, s) for s in scores)])
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    body = "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in table)
+            table.append([site + seen, structure, *counts, *(_mean(members, s) for s in scores)])
     warning = "\nThe model was trained on the marked sites, so their scores are not held-out scores.\n"
     seen_any = any(row.get("seen_in_training") for row in rows)
-    return f"Protocol: {protocol.name} ({protocol.description}).\n\n{body}\n{warning * seen_any}"
+    return f"Protocol: {protocol.name} ({protocol.description}).\n\n{as_markdown(table)}\n{warning * seen_any}"
+
+
+def as_markdown(table: list[list[str]]) -> str:
+    lines = [list(map(_as_text, line)) for line in table]
+    lines.insert(1, ["---"] * len(table[0]))
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
 
 
 def _mean(sites: list[list[Row]], column: str) -> str:
@@ -54,4 +59,4 @@ def _mean(sites: list[list[Row]], column: str) -> str:
 
 
 def _as_text(name: str) -> str:
-    return re.sub(r"([|<>\[\]*`\\])", r"\\\1", " ".join(name.split()))
+    return re.sub(r"([|<>*`\\]|(?<=\])\()", r"\\\1", " ".join(name.split()))

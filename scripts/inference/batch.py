@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from monai.data.dataset import Dataset
 from monai.engines.evaluator import SupervisedEvaluator
 from tqdm import tqdm
 
+from .. import ranks
 from ..bundles.config import Config
 from ..errors import InputError, NotAScanError
 from ..files import StrPath, digest_files, sole_writer
@@ -69,7 +71,9 @@ class BatchInference(SupervisedEvaluator):
             item if hasattr(item, "source") else Input(Path(item["image"]).name, Path(item["image"]).absolute())
             for item in dataset.data
         ]
-        positions = range(len(self.inputs))
+        # Under torchrun, each rank takes every n-th input.
+        self._share = self.inputs[ranks.rank() :: ranks.count()]
+        positions = range(len(self._share))
         super().__init__(segmenter.device, positions, segmenter.network, val_handlers=val_handlers, decollate=False)  # type: ignore[arg-type]
         self.output_dir, self.models = Path(output_dir).expanduser(), ModelChoice(segmenter, model, config)
         self.probabilities, self.dicom_seg = probabilities, dicom_seg
@@ -80,22 +84,33 @@ class BatchInference(SupervisedEvaluator):
         if not self.inputs:
             raise InputError("Give the folder of images with --dataset_dir.")
         self._folder = ResultsFolder(self.output_dir)
-        self._folder.refuse_taken_names(self.inputs)
-        progress = tqdm(desc="Segmenting", total=len(self.inputs), unit="case", mininterval=1)
-        with sole_writer(self._folder.state), ThreadPoolExecutor(1) as self._files, progress as self._progress:
-            self._written: list[Future[Result]] = []
-            self._read_ahead = self._files.submit(self._read, self.inputs[0])
-            super().run(global_epoch)
-            results = [future.result() for future in self._written]
-            listed = self._folder.with_earlier_results(results)
-            self._folder.write_table(listed)
-            write_report(self._folder, listed)
+        self._written: list[Future[Result]] = []
+        with ExitStack() as held:
+            ranks.on_first(lambda: self._claim(held))
+            self._progress = held.enter_context(
+                tqdm(desc="Segmenting", total=len(self._share), unit="case", mininterval=1, disable=ranks.rank() > 0)
+            )
+            self._files = held.enter_context(ThreadPoolExecutor(1))
+            if self._share:
+                self._read_ahead = self._files.submit(self._read, self._share[0])
+                super().run(global_epoch)
+            results = [result for share in ranks.gather([done.result() for done in self._written]) for result in share]
+            ranks.on_first(lambda: self._list(results))
         self._conclude(results)
+
+    def _claim(self, held: ExitStack) -> None:
+        self._folder.refuse_taken_names(self.inputs)
+        held.enter_context(sole_writer(self._folder.state))
+
+    def _list(self, results: list[Result]) -> None:
+        listed = self._folder.with_earlier_results(results)
+        self._folder.write_table(listed)
+        write_report(self._folder, listed)
 
     def _iteration(self, engine: Any, batchdata: Any) -> dict[str, Any]:
         job = self._read_ahead.result()
-        if batchdata + 1 < len(self.inputs):
-            self._read_ahead = self._files.submit(self._read, self.inputs[batchdata + 1])
+        if batchdata + 1 < len(self._share):
+            self._read_ahead = self._files.submit(self._read, self._share[batchdata + 1])
         if job.model is not None:
             try:
                 job.data = job.model.infer(job.data)

@@ -35,12 +35,19 @@ class PaperUNet(SlicewiseNetwork):
     The original has no dropout. Here it follows the bottleneck and the first decoder stage.
     """
 
-    def __init__(self, in_channels: int = 3, out_channels: int = 1, dropout: float = 0.1, width: int = 16) -> None:
-        super().__init__()
+    def __init__(
+        self,
+        in_channels: int = 3,
+        out_channels: int = 1,
+        dropout: float = 0.1,
+        width: int = 16,
+        domain_prototypes: int = 0,
+    ) -> None:
+        super().__init__(16 * width, [4 * width, 2 * width], domain_prototypes)
         self.encoder = nn.ModuleList(
             [_level(in_channels, width, pool=False)] + [_level(width << n, 2 * width << n, pool=True) for n in range(4)]
         )
-        self.dropout = nn.Dropout2d(dropout)
+        self.dropout = nn.Dropout2d(float(dropout))
         self.up4 = _UpStage(16 * width, first=True)
         self.up3 = _UpStage(8 * width, first=False)
         self.up2 = _UpStage(4 * width, first=False)

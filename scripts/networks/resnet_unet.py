@@ -10,12 +10,20 @@ from torch import Tensor, nn
 from .slicewise import SlicewiseNetwork, conv_norm_relu
 
 
+class _HalvingProjection(nn.Conv2d):
+    """A 1x1 convolution of stride 2. oneDNN's own corrupts memory in backward on few channels-last channels."""
+
+    def __init__(self, in_channels: int, out_channels: int) -> None:
+        super().__init__(in_channels, out_channels, 1, bias=False)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.conv2d(input[:, :, ::2, ::2], self.weight)
+
+
 def _stage(in_channels: int, out_channels: int, stride: int) -> nn.Sequential:
     shortcut = None
     if stride > 1:
-        shortcut = nn.Sequential(
-            nn.Conv2d(in_channels, out_channels, 1, stride, bias=False), nn.BatchNorm2d(out_channels)
-        )
+        shortcut = nn.Sequential(_HalvingProjection(in_channels, out_channels), nn.BatchNorm2d(out_channels))
     return nn.Sequential(
         ResNetBlock(in_channels, out_channels, spatial_dims=2, stride=stride, downsample=shortcut),
         ResNetBlock(out_channels, out_channels, spatial_dims=2),
@@ -69,6 +77,7 @@ class ResNetUNet(SlicewiseNetwork):
         dropout: channel dropout at the bottleneck and after the first decoder stage.
         encoder_width: 64 is ResNet-18; other widths have no pretrained weights.
         decoder_widths: channels at 1/8, 1/4 and 1/2 of the input size.
+        domain_prototypes: room for this many sites in the DoFE method; 0 for every other.
     """
 
     def __init__(
@@ -78,11 +87,12 @@ class ResNetUNet(SlicewiseNetwork):
         dropout: float = 0.1,
         encoder_width: int = 64,
         decoder_widths: Sequence[int] = (96, 48, 32),
+        domain_prototypes: int = 0,
     ) -> None:
-        super().__init__()
         eighth, quarter, half = decoder_widths
+        super().__init__(4 * encoder_width, [quarter, half], domain_prototypes)
         self.encoder = ResNetEncoder(in_channels, encoder_width)
-        self.dropout = nn.Dropout2d(dropout)
+        self.dropout = nn.Dropout2d(float(dropout))
         self.up3 = _UpStage(4 * encoder_width, 2 * encoder_width, eighth)
         self.up2 = _UpStage(eighth, encoder_width, quarter)
         self.up1 = _UpStage(quarter, encoder_width, half)

@@ -3,6 +3,8 @@
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from .enrichment import DomainEnrichment, NoEnrichment
+
 
 def conv_norm_relu(in_channels: int, out_channels: int, kernel: int, bias: bool = True) -> nn.Sequential:
     return nn.Sequential(
@@ -18,6 +20,15 @@ class SlicewiseNetwork(nn.Module):
     `encode` holds no dropout, so Monte Carlo samples of one input share it and repeat only `decode`.
     """
 
+    def __init__(self, bottleneck_channels: int, decoded_channels: list[int], domain_prototypes: int) -> None:
+        super().__init__()
+        self.bottleneck_channels, self.decoded_channels = bottleneck_channels, decoded_channels
+        self.enrichment = (
+            DomainEnrichment(domain_prototypes, bottleneck_channels, decoded_channels[-1])
+            if domain_prototypes
+            else NoEnrichment()
+        )
+
     def encode(self, image: Tensor) -> list[Tensor]:
         """Feature maps from fine to coarse; the last is the bottleneck."""
         raise NotImplementedError
@@ -27,7 +38,7 @@ class SlicewiseNetwork(nn.Module):
         raise NotImplementedError
 
     def decode(self, features: list[Tensor], size: list[int]) -> Tensor:
-        return self.to_logits(self.decode_features(features)[-1], size)
+        return self.to_logits(self.enrichment(self.decode_features(features)[-1], features[-1]), size)
 
     def to_logits(self, decoded: Tensor, size: list[int]) -> Tensor:
         logits = self.head(decoded).float()  # type: ignore[operator]

@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 from ignite.engine import Events
 
+from .. import ranks
 from ..errors import InputError
 from ..files import FORMAT_VERSION, StrPath, atomic_write, check_format_version
 from ..networks.weights import read_tensors
@@ -52,6 +53,8 @@ class ResumeHandler:
         weights = engine.method.state_dict()
         if not torch.stack([tensor.isfinite().all() for tensor in weights.values()]).all():
             raise InputError(f"The weights are not finite after step {engine.state.iteration}. {History.STOPPED}")
+        if ranks.rank() > 0:
+            return
         state = {
             "format_version": FORMAT_VERSION,
             "step": engine.state.iteration,

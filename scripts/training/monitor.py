@@ -9,6 +9,7 @@ from monai.utils.module import optional_import
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
+from .. import ranks
 from ..files import StrPath, atomic_write
 from .history import History, Row
 from .trainer import MethodTrainer
@@ -26,6 +27,8 @@ class ProgressMonitor:
         self.output_dir, self.history, self.validator = Path(output_dir), history, validator
 
     def attach(self, engine: MethodTrainer) -> None:
+        if ranks.rank() > 0:
+            return
         engine.add_event_handler(Events.STARTED, self._open)
         engine.add_event_handler(Events.ITERATION_COMPLETED(every=self._PLOT_EVERY_STEPS), self._plot)
         engine.add_event_handler(Events.COMPLETED, self._close)

@@ -8,6 +8,7 @@ from typing import Any
 
 from monai.bundle.config_parser import ConfigParser
 
+from .. import ranks
 from ..bundles.config import Config, Verbatim, read_config
 from ..bundles.layout import config_file
 from ..bundles.options import check_options, running_workflow
@@ -59,7 +60,9 @@ def _for_monai_label(parser: ConfigParser, served: Path) -> dict[str, Any]:
         **items,
         "dataset_dir": None,
         "holdout": None,
-        "output_dir": Verbatim(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=runs)),
+        "output_dir": Verbatim(
+            ranks.on_first(lambda: tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=runs))
+        ),
         "init": Verbatim(served),
         "publish_to": Verbatim(served),
         # MONAI Label's own loader would accept weights that do not fit.
@@ -80,4 +83,4 @@ def _switch_to_demo(parser: ConfigParser) -> None:
     output_dir = Path(parser["output_dir"])
     refuse_foreign_folder(output_dir)
     logger.info("No --dataset_dir, so this is the demo. Its scans are SYNTHETIC; its model is of no use on real ones.")
-    parser["dataset_dir"] = Verbatim(write_synthetic_sites(output_dir / _SYNTHETIC_FOLDER))
+    parser["dataset_dir"] = Verbatim(ranks.on_first(lambda: write_synthetic_sites(output_dir / _SYNTHETIC_FOLDER)))

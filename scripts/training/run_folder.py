@@ -2,10 +2,12 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from .. import ranks
 from ..bundles.config import Config, changed_settings, plain
 from ..bundles.layout import find_model
 from ..bundles.provenance import Provenance
@@ -51,24 +53,36 @@ class RunFolder:
         self.cases = {role: [Case.from_item(item) for item in items] for role, items in cases.items()}
 
     def train(self, trainer: MethodTrainer, config: Config) -> None:
+        """Under `torchrun` every rank trains, and the first does all else."""
+        with ExitStack() as lock:
+            finished = ranks.on_first(lambda: self._open(config, lock))
+            if not finished:
+                trainer.run()
+            if ranks.rank() == 0:
+                self._close(trainer, config, finished)
+
+    def _open(self, config: Config, lock: ExitStack) -> bool:
         checked = check_cases([case for cases in self.cases.values() for case in cases], self.task)
         logger.info(summarise(checked, self.task))
         findings = {finding.case: finding for finding in checked}
-        provenance = self._provenance(findings)
-        record = {"settings": plain(config), "split": self._split(findings), "versions": _versions()}
-        with sole_writer(self.path):
-            if self._claim(record):
-                logger.info("%s is already trained.", self.path)
-            else:
-                trainer.run()
-                write_bundle(self.path, config, self.task, trainer.network.state_dict(), provenance)
-                write_record(self.path / RUN_MARKER, {**record, "finished": True})
-                logger.info("The trained bundle is in %s.", self.path)
-            self.checkpoint.unlink(missing_ok=True)
-            if self.publish_to is not None:
-                publish_weights(self.path, Path(self.publish_to))
-            if self.cases["test"]:
-                self._score(str(trainer.state.device))
+        self._trained_on = self._provenance(findings)
+        settings = {**plain(config), "processes": ranks.count()}
+        self._record = {"settings": settings, "split": self._split(findings), "versions": _versions()}
+        lock.enter_context(sole_writer(self.path))
+        return self._claim(self._record)
+
+    def _close(self, trainer: MethodTrainer, config: Config, was_finished: bool) -> None:
+        if was_finished:
+            logger.info("%s is already trained.", self.path)
+        else:
+            write_bundle(self.path, config, self.task, trainer.network.state_dict(), self._trained_on)
+            write_record(self.path / RUN_MARKER, {**self._record, "finished": True})
+            logger.info("The trained bundle is in %s.", self.path)
+        self.checkpoint.unlink(missing_ok=True)
+        if self.publish_to is not None:
+            publish_weights(self.path, Path(self.publish_to))
+        if self.cases["test"]:
+            self._score(str(trainer.state.device))
 
     def _score(self, device: str) -> None:
         if (self.path / METRICS_FILE).exists():

@@ -12,7 +12,9 @@ from monai.engines.utils import IterationEvents
 from monai.inferers.inferer import Inferer
 from monai.transforms.compose import Compose
 from torch import Tensor
+from torch.nn.parallel import DistributedDataParallel
 
+from .. import ranks
 from ..data.loader import SliceLoader
 from ..errors import InputError
 from ..hardware import autocast, place
@@ -72,10 +74,22 @@ class MethodTrainer(SupervisedTrainer):
 
     def run(self) -> None:  # type: ignore[override]
         self.state.epoch_length = self.loader.epoch_length
+        self._stepped: torch.nn.Module = self.method
+        if ranks.count() > 1:
+            self._stepped = DistributedDataParallel(self.method, find_unused_parameters=True)
         super().run()
 
     def _follow_step(self) -> None:
         self.loader.step = self.state.iteration
+
+    def _share_norm_statistics(self) -> None:
+        """DDP would do it only at the next step, after each rank's teacher had averaged in its own."""
+        if ranks.count() > 1:
+            buffers = [buffer for buffer in self.method.buffers() if buffer.is_floating_point()]
+            flat = torch.cat([buffer.flatten() for buffer in buffers])
+            torch.distributed.all_reduce(flat)
+            for buffer, total in zip(buffers, flat.split([buffer.numel() for buffer in buffers]), strict=True):
+                buffer.copy_(total.view_as(buffer) / ranks.count())
 
     def rate_factor(self, step: int) -> float:
         rising = (step + 1) / (self.warm_up * self.total_steps) if self.warm_up else 1.0
@@ -83,16 +97,20 @@ class MethodTrainer(SupervisedTrainer):
 
     def _iteration(self, engine: Any, batchdata: dict[str, Tensor]) -> dict[str, Any]:
         step, device = self.state.iteration - 1, self.state.device
-        step_seed = int(np.random.SeedSequence([self.seed, step]).generate_state(1)[0])
+        step_seed = int(np.random.SeedSequence([self.seed, step * ranks.count() + ranks.rank()]).generate_state(1)[0])
         torch.manual_seed(step_seed)
         self.augmentation.set_random_state(step_seed)
         for group, peak in zip(self.optimizer.param_groups, self._peak_rates, strict=True):
             group["lr"] = peak * self.rate_factor(step)
 
-        batch = self.augmentation({key: value.to(device, non_blocking=True) for key, value in batchdata.items()})
+        # Methods branch on the sites, so those stay on the host.
+        batch = {key: v if key == "site" else v.to(device, non_blocking=True) for key, v in batchdata.items()}
+        if step == 0:
+            self.method.before_first_step()
         self.method.train()
+        batch = self.augmentation(batch)
         with autocast(device, self.precision):
-            terms = self.method(batch, step / self.total_steps)
+            terms = self._stepped(batch, step / self.total_steps)
         loss = torch.stack(list(terms.values())).sum()
         self.state.output = {"loss": loss.detach(), "terms": {name: term.detach() for name, term in terms.items()}}
         self.fire_event(IterationEvents.LOSS_COMPLETED)
@@ -100,5 +118,7 @@ class MethodTrainer(SupervisedTrainer):
         loss.backward()
         self.fire_event(IterationEvents.BACKWARD_COMPLETED)
         self.optimizer.step()
+        self.method.after_step(step + 1, self.total_steps)
+        self._share_norm_statistics()
         self.fire_event(IterationEvents.MODEL_COMPLETED)
         return dict(self.state.output)

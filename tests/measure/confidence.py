@@ -147,12 +147,13 @@ def report(rows, band):
     score, confidence, flagged = (np.array([row[key] for row in rows]) for key in ("dice", "confidence", "flagged"))
     is_clean, failed = np.array([row["condition"] == "clean" for row in rows]), score < 0.7
     predicted, observed, counts = calibration_binning(band[0][None, None], band[1][None, None])
+    calibration_error = ((predicted - observed).abs() * counts).nansum() / counts.sum()
     lines += [
         f"Spearman {stats.spearmanr(confidence, score)[0]:.3f} over {len(rows)} scans; "
         f"{stats.spearmanr(confidence[is_clean], score[is_clean])[0]:.3f} over the clean ones",
         f"AUROC {compute_roc_auc(torch.tensor(-confidence), torch.tensor(failed).float()):.3f} for the {failed.sum()} "
         f"with Dice below 0.7, of which {flagged[failed].sum()} are flagged",
-        f"Calibration error within 5 mm of the true boundary: {((predicted - observed).abs() * counts).nansum() / counts.sum():.3f}",
+        f"Calibration error within 5 mm of the true boundary: {calibration_error:.3f}",
     ]
     print("\n".join(lines), file=sys.stderr)
 

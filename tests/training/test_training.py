@@ -30,7 +30,7 @@ def test_a_run_learns_and_leaves_a_bundle(run):
     assert np.mean([float(row["dice"]) for row in scores]) > 0.8
     assert (run / "loss.png").read_bytes()[1:4] == (run / "examples.png").read_bytes()[1:4] == b"PNG"
     log = EventAccumulator(str(run / "tensorboard")).Reload()
-    assert [event.step for event in log.Scalars("consistency")] == list(range(1, 251))
+    assert [event.step for event in log.Scalars("consistency")] == list(range(1, 401))
     assert log.Scalars("validation_dice")[-1].value > 0.8
     for name in ("train", "inference"):
         text = (run / "configs" / f"{name}.yaml").read_text()

@@ -1,0 +1,13 @@
+# FedDG: a model per site, averaged after each round.
+use_amplitude_mix: false
+method:
+  _target_: scripts.FedDG
+  network: "@network"
+  loss: "@loss"
+  sites: $@train::dataset.sites
+  local_steps: 5
+  inner_rate: 0.001
+  window: 0.01
+  boundary_weight: 0.1
+train::dataloader::sites_per_batch: 1
+train::dataloader::partners: true

@@ -1,0 +1,11 @@
+# SAML: meta-learning across three source sites, with shape losses.
+use_amplitude_mix: false
+method:
+  _target_: scripts.Saml
+  network: "@network"
+  loss: "@loss"
+  sites: $@train::dataset.sites
+  inner_rate: 0.0001
+  compactness_weight: 1.0
+  smoothness_weight: 0.005
+train::dataloader::sites_per_batch: 3

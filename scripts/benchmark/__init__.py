@@ -1,0 +1,1 @@
+"""Comparing methods, leave one site out."""

@@ -1,0 +1,61 @@
+"""Expanding a grid into jobs."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..bundles.config import Config, read_config
+from ..bundles.layout import overlay_file
+from ..errors import InputError
+
+REFERENCE = "erm"
+
+
+@dataclass(frozen=True)
+class Job:
+    """One training: a variant, a held-out site and a seed."""
+
+    variant: str
+    site: str
+    seed: int
+    data: Path
+    task: str
+    recipe: str | None
+    method: str
+    options: Config
+
+    @property
+    def name(self) -> str:
+        return f"{self.variant}/{re.sub(r'[/:*?<>|]', '_', self.site)}-seed{self.seed}"
+
+
+def read_grids(names: Sequence[str]) -> dict[str, Config]:
+    """Each variant's name, and its `method` with any options of train.yaml. Grids may share a variant."""
+    variants: dict[str, Config] = {}
+    for name in names:
+        for variant, settings in read_config(overlay_file("grid", name)).items():
+            if not (isinstance(settings, dict) and re.fullmatch(r"\w[\w.+-]*", str(variant))):
+                raise InputError(f"The grid {name} needs lines like 'my_variant: {{method: erm, batch_size: 4}}'.")
+            if variants.setdefault(str(variant), settings) != settings:
+                raise InputError(f"Two grids define the variant {variant} differently.")
+    return variants
+
+
+def expand(
+    variants: dict[str, Config],
+    sites: Sequence[str],
+    seeds: Sequence[int],
+    data: Path,
+    task: str,
+    recipe: str | None,
+    options: Config,
+) -> list[Job]:
+    """Seed by seed, so that a stopped benchmark has whole tables as early as can be."""
+    jobs = []
+    for seed in seeds:
+        for variant, settings in variants.items():
+            own = dict(settings)
+            method = own.pop("method", "uncertainty")
+            jobs += [Job(variant, site, seed, data, task, recipe, method, {**options, **own}) for site in sites]
+    return jobs

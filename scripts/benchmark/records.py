@@ -1,0 +1,39 @@
+"""The small files that a benchmark's tables are built from."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from ..bundles.config import Config
+from ..evaluation.tables import Row
+from ..files import read_record, write_record
+
+
+@dataclass(frozen=True)
+class Record:
+    """One finished job. It holds no image and no path.
+
+    Attributes:
+        settings: what was asked for, with a digest of the config that this resolved to.
+        scores: for each protocol, a row per case and structure.
+    """
+
+    variant: str
+    site: str
+    seed: int
+    settings: Config
+    scores: dict[str, list[Row]]
+
+    @classmethod
+    def read(cls, path: Path) -> "Record":
+        return cls(**read_record(path))
+
+    def write(self, path: Path) -> None:
+        write_record(path, asdict(self))
+
+
+def record_file(folder: Path, job_name: str) -> Path:
+    return folder / "records" / f"{job_name}.json"
+
+
+def read_records(folder: Path) -> list[Record]:
+    return [Record.read(path) for path in sorted(folder.glob("records/*/*.json"))]

@@ -1,0 +1,68 @@
+import shutil
+
+import pytest
+
+from dgseg.benchmark.grid import read_grids
+from dgseg.benchmark.records import Record, read_records
+from dgseg.benchmark.tables import build_table
+from support import BRIEF, dgseg, dgseg_error, rows
+
+
+def record(variant, site, seed, scores):
+    cases = [{"structure": "s", "dice": score, "empty_prediction": int(score == 0)} for score in scores]
+    return Record(variant, site, seed, {}, {"strict": cases})
+
+
+def test_tables_weigh_sites_equally_and_pair_cases_and_seeds():
+    records = [
+        *(record("erm", "A", 0, [0.5, 0.7, 0.9]), record("erm", "B", 0, [0.0])),
+        *(record("new", "A", 0, [0.52, 0.72, 0.92]), record("new", "B", 0, [0.02]), record("new", "B", 1, [0.42])),
+        record("unfinished", "B", 0, [0.9]),
+    ]
+    _, erm, new, unfinished = build_table(records, "strict", "dice")
+    assert erm == ["erm", "70.00", "0.00", "35.00", "[25.00, 45.00]", "", "", "1", "1"]
+    assert new[1:4] + new[5:] == ["72.00", "22.00", "47.00", "2.00", "[2.00, 2.00]", "1 to 2", "0"]
+    assert unfinished[1:7] == ["", "90.00", "", "", "", ""]
+
+
+def test_the_ready_made_grids_share_their_runs():
+    assert len(read_grids(["methods", "ablation", "beta", "momentum"])) == 10 + 2 + 5 + 4
+
+
+def test_a_dry_run_lists_the_runs_and_what_the_data_cannot_support(eyes, tmp_path, capsys):
+    dgseg("benchmark", eyes, "-o", tmp_path / "b", "--task", "fundus", "--sites", "domain1", "--dry-run")
+    shown = capsys.readouterr().out
+    assert shown.count("to run") == 9
+    assert "saml/Domain1-seed0: SAML needs at least 3 source sites" in shown
+    assert not (tmp_path / "b").exists()
+
+
+@pytest.fixture
+def command(sites, tmp_path):
+    (tmp_path / "grid.yaml").write_text("erm: {method: erm}\nbroken: {epochs: 0}\nours: {beta: 1}\n")
+    return ("benchmark", sites, "-o", tmp_path / "b", "--grid", tmp_path / "grid.yaml", "--sites", "site_b", *BRIEF)
+
+
+def test_a_failed_run_costs_no_other_and_tables_need_only_records(command, tmp_path, capsys):
+    assert "broken/site_b-seed0: epochs is 0" in dgseg_error(*command)
+    assert [found.variant for found in read_records(tmp_path / "b")] == ["erm", "ours"]
+    assert (tmp_path / "b" / "comparison.png").exists()
+    capsys.readouterr()
+    dgseg_error(*command)
+    assert capsys.readouterr().out.count("finished") == 2
+    assert "other settings" in dgseg_error(*command, "--batch_size", 3)
+
+    shutil.copytree(tmp_path / "b" / "records", tmp_path / "alone" / "records")
+    for protocol in ("strict", "literature"):
+        dgseg("benchmark", "-o", tmp_path / "alone", "--protocol", protocol)
+    scores = [float(row["dice"]) for row in rows(tmp_path / "b" / "runs" / "ours" / "site_b-seed0" / "metrics.csv")]
+    table = rows(tmp_path / "alone" / "tables" / "strict_dice.csv")
+    assert float(table[1]["site_b"]) == pytest.approx(100 * sum(scores) / 3, abs=0.01)
+    assert len(list((tmp_path / "alone" / "tables").iterdir())) == 2 * 2 * 3
+
+
+def test_jobs_run_through_submitit(command, tmp_path):
+    (tmp_path / "grid.yaml").write_text("erm: {method: erm}\n")
+    dgseg(*command, "--executor", "local")
+    assert len(read_records(tmp_path / "b")) == 1
+    assert list((tmp_path / "b" / "logs").glob("*.out"))
