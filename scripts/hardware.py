@@ -6,7 +6,7 @@ from .errors import InputError
 
 
 def default_device() -> str:
-    return "cuda" if torch.cuda.is_available() else "cpu"
+    return f"cuda:{torch.cuda.current_device()}" if torch.cuda.is_available() else "cpu"
 
 
 def has_native_bf16(device: torch.device) -> bool:

@@ -1,6 +1,7 @@
 """Monte Carlo dropout: sampling a network, and what the samples say."""
 
 import itertools
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,6 +11,9 @@ from torch.nn.modules.dropout import _DropoutNd
 
 from .errors import InputError
 from .hardware import channels_last
+
+# Dropout and weight initialisation draw from one global generator. Threads hold this while they use it.
+RANDOMNESS_LOCK = threading.Lock()
 
 
 def binary_entropy(probability: Tensor) -> Tensor:

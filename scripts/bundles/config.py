@@ -32,6 +32,8 @@ class Verbatim(UserString):
 def read_config(path: Path) -> Config:
     try:
         content = (json.loads if path.suffix == ".json" else _read_yaml)(path.read_bytes())
+    except (UnicodeDecodeError, yaml.reader.ReaderError):
+        raise InputError(f"{path} is in a legacy encoding, or is not text. Save it as UTF-8.") from None
     except (OSError, ValueError, yaml.YAMLError) as error:
         raise InputError(f"{path} cannot be read: {error}") from None
     if not isinstance(content, dict):

@@ -39,7 +39,7 @@ From this folder:
 
     python -m monai.bundle run inference --config_file configs/inference.json --dataset_dir SCANS --output_dir OUT
 
-`configs/metadata.json` lists the packages that it needs. Training sites: {sites}.
+`configs/metadata.json` lists the packages that it needs.
 The licence covers the code. The weights carry the terms of the data that trained them.
 A bundle's configs are code: run only bundles that you trust.
 """
@@ -63,7 +63,9 @@ def export_bundle(
         root = Path(staging) / "bundle"
         network = _write_model(found, root)
         if with_code:
-            unneeded = shutil.ignore_patterns("__pycache__", "configs", "models", "label")
+            unneeded = shutil.ignore_patterns(
+                "__pycache__", "configs", "models", "label", "cli", "benchmark", "__main__.py"
+            )
             shutil.copytree(PACKAGE_DIR, root / "dgseg", ignore=unneeded)
         if torchscript:
             _write_torchscript(network, root)
@@ -87,9 +89,7 @@ def _write_model(found: Model, root: Path) -> torch.nn.Module:
     write_json(root / "configs" / "metadata.json", metadata)
     write_bytes(root / "configs" / "logging.conf", (HOME / "configs" / "logging.conf").read_bytes())
     write_bytes(root / "LICENSE", _licence())
-    readme = _README.format(
-        task=task.name, description=metadata["description"], sites=", ".join(provenance.sites) or "unnamed"
-    )
+    readme = _README.format(task=task.name, description=metadata["description"])
     write_bytes(root / "docs" / "README.md", readme.encode())
     return network.eval()
 

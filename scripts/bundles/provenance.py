@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from ..data.cases import UNNAMED_SITE
 from ..files import read_record, write_record
@@ -16,11 +17,13 @@ class Provenance:
 
     Attributes:
         fingerprints: hashes of the training images, which recognise them under any other name.
+        appearance: for photographs, the mean and spread of their texture as these weights see it.
     """
 
     task: str
     sites: list[str] = field(default_factory=list)
     fingerprints: list[str] = field(default_factory=list)
+    appearance: dict[str, Any] | None = None
 
     @classmethod
     def of(cls, weights: Path) -> "Provenance":

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import InputError
 from ..images.names import stem
 from ..images.reading import blaming, read_label
 from ..images.scan import Scan
 from ..task import Task
 
 UNNAMED_SITE = "site"
+_INVERTED_BORDER_SHARE = 0.6
 Item = Mapping[str, Any]
 
 
@@ -51,4 +53,12 @@ def read_mask(path: Path, scan: Scan, task: Task) -> np.ndarray:
     """A label file as the task's mask values, on the scan's grid."""
     stored = read_label(path, scan)
     with blaming(path):
-        return task.decode(stored)
+        mask = task.decode(stored)
+        slices = scan.to_slice_order(mask[None])[0]
+        border = np.concatenate([slices[0], slices[-1], slices[:, 0], slices[:, -1]])
+        if (share := (border > 0).mean()) > _INVERTED_BORDER_SHARE:
+            raise InputError(
+                f"it reads inverted: {share:.0%} of its border would be foreground. "
+                "Give the file's own label table under other_encodings in the task file"
+            )
+    return mask

@@ -16,7 +16,6 @@ from ..images.scan import Scan
 from ..task import Task
 from .cases import Case
 
-_INVERTED_BORDER_SHARE = 0.6
 _MAX_READERS = 4
 
 
@@ -95,13 +94,6 @@ def _inspect_label(finding: Finding, scan: Scan, task: Task) -> None:
     mask = finding.case.read_mask(scan, task)
     finding.label_checksum = zlib.crc32(mask.tobytes("F"))
     finding.structures_present = tuple(bool(structure.any()) for structure in task.to_structures(mask))
-    slices = scan.to_slice_order(mask[None])[0]
-    border = np.concatenate([slices[0], slices[-1], slices[:, 0], slices[:, -1]])
-    if (share := (border > 0).mean()) > _INVERTED_BORDER_SHARE:
-        raise InputError(
-            f"{finding.case.label}: it reads inverted: {share:.0%} of its border would be foreground. "
-            "Give the file's own label table under other_encodings in the task file"
-        )
 
 
 def _across_cases(findings: Sequence[Finding], task: Task) -> list[str]:

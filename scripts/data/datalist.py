@@ -16,6 +16,8 @@ def cases_in_datalist(path: Path) -> list[Case]:
     """The labelled items; paths are relative to the file. Either all of them name a site, or none."""
     try:
         content = json.loads(path.read_bytes())
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is in a legacy encoding. Save it as UTF-8.") from None
     except ValueError as error:
         hint = " Write paths with / or \\\\." if "escape" in str(error) else ""
         raise InputError(f"{path} is not a JSON datalist: {error}.{hint}") from None
@@ -24,10 +26,11 @@ def cases_in_datalist(path: Path) -> list[Case]:
         raise InputError(f'{path} needs a "training" list of {{"image": ..., "label": ..., "site": ...}} items.')
     items = []
     for section, part in _SECTIONS.items():
-        for number, entry in enumerate(sections.get(section) or (), start=1):
-            item = _lower_keys(entry) if isinstance(entry, dict) else {}
-            if part == "test" and not item.get("label"):
-                continue
+        entries = [_lower_keys(entry) if isinstance(entry, dict) else {} for entry in sections.get(section) or ()]
+        # A test list with no labels at all is normal in a challenge download.
+        if part == "test" and not any(item.get("label") for item in entries):
+            continue
+        for number, item in enumerate(entries, start=1):
             if not isinstance(item.get("image"), str):
                 raise InputError(f'{path}: item {number} of "{section}" has no "image" path.{nearest("image", item)}')
             items.append((item, part, _text(item.get("site"))))

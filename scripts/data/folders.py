@@ -17,6 +17,7 @@ _PARTS = {
     **dict.fromkeys(("test", "testing", "imagests", "labelsts"), "test"),
 }
 _CROPS_FOLDER = "rois"
+_MOST_TINY_SITES = 6
 _CASE_FOLDER = re.compile(r"(?!site|domain|cent|hosp).*\d", re.IGNORECASE)
 
 
@@ -37,8 +38,9 @@ def cases_in_folders(root: Path, kind: str) -> list[Case]:
         pair.folders, pair.part = folders, part
         (pair.labels if is_label else pair.images).append(path)
     _adopt_bare_labels(pairs)
-    # An unlabelled test image is normal in a challenge download.
-    kept = [pair for pair in pairs.values() if pair.labels or pair.part != "test"]
+    # A test part with no labels at all is normal in a challenge download.
+    scored = {pair.folders[:1] for pair in pairs.values() if pair.labels and pair.part == "test"}
+    kept = [pair for pair in pairs.values() if pair.part != "test" or pair.folders[:1] in scored]
     depth = _site_depth([pair.folders for pair in kept])
     return [_as_case(pair, depth, root) for pair in kept]
 
@@ -100,10 +102,11 @@ def _adopt_bare_labels(pairs: dict[tuple[str, ...], _Pair]) -> None:
 
 
 def _site_depth(folders: list[tuple[str, ...]]) -> int:
-    """Which folder level names the site: the first that differs, unless that is one folder per case."""
+    """Which folder level names the site: the first that differs, unless that is about one folder per case."""
     shared = len(list(takewhile(lambda level: len(set(level)) == 1, zip(*folders, strict=False))))
     below = [path[shared : shared + 1] for path in folders]
-    one_per_case = len(set(below)) == len(below) and all(_CASE_FOLDER.match("".join(name)) for name in below)
+    numbered = all(_CASE_FOLDER.match("".join(name)) for name in below)
+    one_per_case = len(below) < 2 * len(set(below)) and (numbered or len(set(below)) > _MOST_TINY_SITES)
     return shared - 1 if one_per_case or not any(below) else shared
 
 

@@ -62,7 +62,7 @@ def evaluate(
     if ensemble:
         return score_model(ensemble.members, cases, folder, scoring)
     rows = []
-    for case, mask in zip(cases, match_predictions(Path(predictions or ""), cases, task.kind), strict=True):
+    for case, mask in zip(cases, match_predictions(Path(predictions or ""), cases, found, task.kind), strict=True):
         scan = read_scan(case.image)
         rows += score_case(case, scan, task, read_mask(mask, scan, task), None, scoring)
     return _publish(rows, folder, scoring)

@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..images import names
 
 
-def match_predictions(folder: Path, cases: Sequence[Case], kind: str) -> list[Path]:
+def match_predictions(folder: Path, cases: Sequence[Case], every_case: Sequence[Case], kind: str) -> list[Path]:
     """For each case, the one mask named after it, with or without an ending such as `_seg`.
 
     Where several files have the name, or several sites do, the folders above must tell them apart.
@@ -20,23 +20,26 @@ def match_predictions(folder: Path, cases: Sequence[Case], kind: str) -> list[Pa
     for file in names.walk_files(folder.absolute()):
         if names.image_suffix(file) and names.kind_of(file) == kind and not names.is_derived_map(file):
             by_stem[_case_stem(file)].append(file)
-    shared = Counter(case.name.lower() for case in cases)
-    sites = {case.site.lower() for case in cases}
+    sites = {case.site.lower() for case in every_case}
+    sharing = Counter(name for _, name in {(case.site, case.name.lower()) for case in cases})
+
+    def folders(file: Path) -> set[str]:
+        return {part.lower() for part in file.parent.relative_to(folder.absolute().parent).parts}
+
     matches, problems = [], []
     for case in cases:
         *case_folders, _ = case.name.lower().split("/")
+        # A mask under no site's folder will do, unless two of the scored sites could claim it.
+        fitting_sites = [{case.site.lower()}, *[set()] * (sharing[case.name.lower()] == 1)]
         found = [
             file
             for file in by_stem[_case_stem(case.image)]
             if not any(given and file.samefile(given) for given in (case.image, case.label))
-            and {*case_folders} <= _folders(file)
-            and (
-                case.site.lower() in _folders(file)
-                or sites.isdisjoint(_folders(file)) & (shared[case.name.lower()] == 1)
-            )
+            and {*case_folders} <= folders(file)
+            and sites & folders(file) in fitting_sites
         ]
         if len(found) > 1:
-            found = [file for file in found if case.part in _folders(file)] or found
+            found = [file for file in found if case.part in folders(file)] or found
         if len(found) != 1:
             problems.append(f"{case.site}/{case.name}: " + (", ".join(map(str, found)) or "no mask"))
         matches += found
@@ -51,7 +54,3 @@ def match_predictions(folder: Path, cases: Sequence[Case], kind: str) -> list[Pa
 
 def _case_stem(file: Path) -> str:
     return names.annotated_stem(file).lower().removesuffix("_pred").removesuffix("_0000")
-
-
-def _folders(file: Path) -> set[str]:
-    return {folder.lower() for folder in file.parent.parts}

@@ -157,9 +157,8 @@ class BatchInference(SupervisedEvaluator):
                 _give_up(job, error)
         if job.result.status == "failed":
             self._progress.write(f"failed: {job.item.name}: {job.result.message}", file=sys.stderr)
-            if self._folder.earlier(job.item.name):
-                # An earlier mask must not pass for this input's.
-                self._folder.store(job.result, {}, b"")
+        if job.model is None:
+            self._folder.drop_if_stale(job.result)
         self._progress.update()
         return job.result
 

@@ -1,6 +1,5 @@
 """Monte Carlo inference of a 2D network on a volume or a photograph."""
 
-import threading
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -12,13 +11,11 @@ from torch import Tensor, nn
 
 from ..errors import InputError
 from ..hardware import autocast
-from ..uncertainty import mean_pairwise_dice, predict, sample_dropout
+from ..uncertainty import RANDOMNESS_LOCK, mean_pairwise_dice, predict, sample_dropout
 from ..windows import resize
 from .locate import Location, locate_in_photo, locate_in_volume
 
 _BATCH_PIXELS = {"cpu": 100_000, "cuda": 8_000_000}
-# Dropout draws from one global generator, and a server's threads share one network.
-_ONE_AT_A_TIME = threading.Lock()
 
 
 class MonteCarloInferer(Inferer):
@@ -59,7 +56,7 @@ class MonteCarloInferer(Inferer):
         slice_mm = float(getattr(inputs, "meta", {}).get("spacing", (0, 0, 4))[2])
         slices, device = inputs.as_subclass(Tensor)[0].permute(3, 0, 1, 2).cpu(), inputs.device
         devices = [device] if device.type == "cuda" else []
-        with _ONE_AT_A_TIME, torch.random.fork_rng(devices, enabled=not network.training):
+        with RANDOMNESS_LOCK, torch.random.fork_rng(devices, enabled=not network.training):
             if not network.training:
                 torch.manual_seed(0)
             plain = partial(self._in_batches, partial(predict, network), device)

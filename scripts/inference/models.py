@@ -1,29 +1,36 @@
 """Which model takes which image."""
 
 from collections.abc import Sequence
+from functools import partial
 
-from ..bundles.config import Config
-from ..bundles.layout import DEFAULT_MODELS, HOME, find_model
-from ..errors import NotAScanError
+from ..bundles.config import Config, read_config
+from ..bundles.layout import DEFAULT_MODELS, HOME, config_file, find_model
+from ..errors import InputError, NotAScanError
 from ..files import StrPath, as_paths
-from .segmenter import Ensemble, Segmenter, load_ensemble, load_segmenter
+from .segmenter import Ensemble, Segmenter, load_segmenter
+
+_OPTIONS_OF_EVERY_MODEL = ("passes", "precision", "review_below")
 
 
 class ModelChoice:
     """The models that the user named; or else the bundle's own, and the shipped one for the other kind of image."""
 
     def __init__(self, own: Segmenter, named: StrPath | Sequence[StrPath] | None, config: Config) -> None:
-        own.settings, self._device = config, str(own.device)
+        own.settings, stored = config, read_config(config_file("inference", own.bundle_root))
+        options = {key: config[key] for key in _OPTIONS_OF_EVERY_MODEL if config.get(key) != stored.get(key)}
+        self._load = partial(load_segmenter, device=str(own.device), **options)
         names = [] if named is None else as_paths(named)
-        members = [own if find_model(n).weights == own.weights else load_segmenter(n, self._device) for n in names]
-        self._chosen = Ensemble(members or [own])
+        members = [own if find_model(name).weights == own.weights else self._load(name) for name in names] or [own]
+        if config["weights"] is not None and own not in members:
+            raise InputError("Give either --model or --weights, not both.")
+        self._chosen = Ensemble(members)
         self._by_kind = {self._chosen.task.kind: self._chosen}
-        self._falls_back = named is None and own.bundle_root.resolve() == HOME
+        self._falls_back = named is None and own.bundle_root.resolve() == HOME and (HOME / "configs/tasks").exists()
 
     def for_kind(self, kind: str) -> Ensemble:
         if kind not in self._by_kind:
-            if not (self._falls_back and (HOME / "models" / DEFAULT_MODELS["photo"]).exists()):
+            if not self._falls_back:
                 task = self._chosen.task
                 raise NotAScanError(f"it is a {kind}, and the {task.name} model takes {task.kind}s")
-            self._by_kind[kind] = load_ensemble(DEFAULT_MODELS[kind], self._device)
+            self._by_kind[kind] = Ensemble([self._load(DEFAULT_MODELS[kind])])
         return self._by_kind[kind]

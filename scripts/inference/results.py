@@ -9,6 +9,7 @@ from pathlib import Path
 from ..errors import InputError
 from ..files import digest_files, read_record, write_bytes, write_csv, write_record
 from ..images.names import RESULTS_MARKER
+from ..images.reading import blaming, files_of
 from .discovery import Input
 
 TABLE_FILE, REPORT_FILE = "cases.csv", "report.html"
@@ -51,13 +52,15 @@ class ResultsFolder:
         """`a/t2.nii` and later `b/t2.nii` are two patients, not one changed scan."""
         for item in inputs:
             earlier = self.earlier(item.name)
-            if earlier and earlier.outputs and os.path.exists(earlier.source):
-                same_file = item.path.exists() and item.path.samefile(earlier.source)
-                if not same_file and not (item.path.is_file() and digest_files([item.path]) == earlier.content):
-                    raise InputError(
-                        f"{self.path} holds the result of {earlier.source} under the name that {item.path} would "
-                        "take. Choose another output folder, or give both in one command."
-                    )
+            if not earlier or not earlier.outputs or os.path.realpath(earlier.source) == os.path.realpath(item.path):
+                continue
+            with blaming(item.source):
+                content = digest_files(files_of(item.source))
+            if content != earlier.content:
+                raise InputError(
+                    f"{self.path} holds the result of {earlier.source} under the name that {item.path} would "
+                    "take. Choose another output folder, or give both in one command."
+                )
 
     def earlier(self, case: str) -> Result | None:
         record = self._file(case, ".json")
@@ -83,25 +86,32 @@ class ResultsFolder:
         write_bytes(self._file(result.case, ".jpg"), picture)
         write_record(self._file(result.case, ".json"), asdict(result))
 
+    def drop_if_stale(self, failed: Result) -> None:
+        """A mask of other content, or by another model, must not pass for this input's."""
+        earlier = self.earlier(failed.case)
+        if earlier and failed.content and (earlier.content, earlier.model) != (failed.content, failed.model):
+            self.store(failed, {}, b"")
+
     def picture(self, case: str) -> bytes:
         file = self._file(case, ".jpg")
         return file.read_bytes() if file.exists() else b""
 
     def with_earlier_results(self, results: list[Result]) -> list[Result]:
-        """These results, and those of earlier commands whose scans and masks are still there."""
+        """These results, and those of earlier commands whose masks are still there."""
         cases = {result.case for result in results}
         stored = (Result(**read_record(file)) for file in self.state.glob("*.json"))
-        kept = [
-            result
-            for result in stored
-            if result.case not in cases and os.path.exists(result.source) and self._is_whole(result)
-        ]
+        kept = [result for result in stored if result.case not in cases and self._is_whole(result)]
         return sorted(results + kept, key=lambda result: result.case)
 
     def write_table(self, results: list[Result]) -> None:
+        """A table that someone has added notes to is moved aside first."""
         measured = dict.fromkeys(name for result in results for name in result.measurements)
         columns = ["case", "status", "confidence", *measured, "message", "model"]
-        write_csv(self.path / TABLE_FILE, columns, ({**vars(result), **result.measurements} for result in results))
+        table, last_written = self.path / TABLE_FILE, self.state / "table.digest"
+        if table.exists() and last_written.exists() and (found := digest_files([table])) != last_written.read_text():
+            table.replace(table.with_name(f"cases.edited-{found[:8]}.csv"))
+        write_csv(table, columns, ({**vars(result), **result.measurements} for result in results))
+        write_bytes(last_written, digest_files([table]).encode())
 
     def _is_whole(self, result: Result) -> bool:
         return result.status in ("ok", "review") and all((self.path / name).exists() for name in result.outputs)

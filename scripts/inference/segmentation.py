@@ -15,6 +15,7 @@ from ..uncertainty import binary_entropy
 
 _ENTROPY_LEVELS = (binary_entropy(torch.arange(256) / 255) / math.log(2) * 255).round().to(torch.uint8).numpy()
 _CUT_OFF_SHARE = 0.15
+_CUT_OFF_AREA = 0.7  # of the largest cross-section, on the first or last slice
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,7 @@ class Segmentation:
         levels: each structure's probability in 256 levels, (K, X, Y, Z).
         agreement: the mean pairwise Dice of the Monte Carlo passes.
         review_below: a lower confidence asks for review.
+        unfamiliar: what was found does not look like the training images.
     """
 
     scan: Scan
@@ -34,6 +36,7 @@ class Segmentation:
     levels: np.ndarray
     agreement: float
     review_below: float
+    unfamiliar: bool
 
     @property
     def probability(self) -> np.ndarray:
@@ -76,12 +79,18 @@ class Segmentation:
         signs = self._header_signs() if self.task.is_volume else []
         if not self.mask.any():
             return ["the mask is empty", *signs]
+        if self.unfamiliar:
+            signs.append("it does not look like the training images")
         if self.task.volume_ml and self.task.is_volume:
             (low, high), volume = self.task.volume_ml, next(iter(self.measurements.values()))
             if not low <= volume <= high:
                 signs.append(f"a volume of {volume:.0f} mL is outside the usual {low:g} to {high:g}")
         if self.task.one_piece and self._share_on_border() > _CUT_OFF_SHARE:
             signs.append("the mask runs off the edge of the image")
+        if self.task.one_piece and self.task.is_volume:
+            areas = np.count_nonzero(self.scan.to_slice_order(self.mask[None])[0], axis=(0, 1))
+            if max(areas[0], areas[-1]) > _CUT_OFF_AREA * areas.max():
+                signs.append("the scan ends inside the organ")
         return signs
 
     def _header_signs(self) -> list[str]:

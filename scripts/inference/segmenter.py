@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from monai.bundle.config_parser import ConfigParser
+from monai.data.meta_tensor import MetaTensor
 from monai.inferers.inferer import Inferer
 from monai.transforms.compose import Compose
 
@@ -23,10 +24,12 @@ from ..hardware import place
 from ..images.reading import Source
 from ..images.scan import Scan
 from ..networks.weights import load_weights
+from ..pieces import bounding_box, largest_piece
 from ..task import Task
 from ..transforms.postprocessing import mask_from_levels
-from ..uncertainty import mean_pairwise_dice
+from ..uncertainty import RANDOMNESS_LOCK, mean_pairwise_dice
 from ..version import __version__
+from .familiarity import UNFAMILIAR, strangeness, texture
 from .segmentation import Segmentation
 
 Prepared = dict[str, Any]
@@ -80,13 +83,25 @@ class Segmenter:
         return _apply(self.preprocessing.transforms, {"image": source})
 
     def infer(self, prepared: Prepared) -> Prepared:
-        return {**prepared, "pred": self.inferer(prepared["image"][None].to(self.device), self.network)[0]}
+        predicted = self.inferer(prepared["image"][None].to(self.device), self.network)[0]
+        return {**prepared, "pred": predicted, "unfamiliar": self._is_unfamiliar(prepared["image"], predicted)}
+
+    def _is_unfamiliar(self, image: MetaTensor, predicted: MetaTensor) -> bool:
+        if self.provenance.appearance is None:
+            return False
+        box = bounding_box(largest_piece((predicted.as_tensor() > 0.5).any(dim=0).cpu().numpy()))
+        if box is None:
+            return False
+        found = texture(self.network, image.as_tensor()[None, ..., 0], box)
+        return strangeness(found, self.provenance.appearance) > UNFAMILIAR
 
     def finish(self, inferred: Prepared) -> Segmentation:
         result = _apply(self.postprocessing.transforms, inferred)
         scan, agreement = result["scan"], result["result"]["confidence"]
         mask = np.asarray(result["pred"]).reshape(scan.shape)
-        return Segmentation(scan, self.task, mask, result["probability"], agreement, self.review_below)
+        return Segmentation(
+            scan, self.task, mask, result["probability"], agreement, self.review_below, result["unfamiliar"]
+        )
 
 
 class Ensemble:
@@ -124,16 +139,18 @@ class Ensemble:
         between = mean_pairwise_dice(torch.from_numpy(np.stack([self.task.to_structures(r.mask) for r in results])))
         within = float(np.mean([result.agreement for result in results]))
         agreement = min(between, within) if mask.any() else 0.0
-        return Segmentation(first.scan, self.task, mask, levels, agreement, first.review_below)
+        unfamiliar = all(result.unfamiliar for result in results)
+        return Segmentation(first.scan, self.task, mask, levels, agreement, first.review_below, unfamiliar)
 
 
-def load_segmenter(model: StrPath, device: str | None = None) -> Segmenter:
+def load_segmenter(model: StrPath, device: str | None = None, **options: Any) -> Segmenter:
     """The `segmenter` of a model's own inference config."""
     found = find_model(model)
-    overrides = {"bundle_root": Verbatim(found.root), "weights": Verbatim(found.weights)}
+    overrides = {**options, "bundle_root": Verbatim(found.root), "weights": Verbatim(found.weights)}
     config = merged_config(found.configs("inference"), {**overrides, **({"device": device} if device else {})})
     try:
-        segmenter: Segmenter = ConfigParser(config).get_parsed_content("segmenter")
+        with RANDOMNESS_LOCK:
+            segmenter: Segmenter = ConfigParser(config).get_parsed_content("segmenter")
     except RuntimeError as error:
         raise input_error_behind(error) or error from error.__cause__
     segmenter.settings = config

@@ -1,6 +1,7 @@
 """A run's folder: whose it is, and what it holds in the end."""
 
 import logging
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from importlib import metadata
@@ -22,10 +23,12 @@ from ..images.names import RUN_MARKER
 from ..inference.segmenter import load_segmenter
 from ..task import Task
 from ..version import __version__
+from .appearance import training_appearance
 from .options import refuse_foreign_folder
 from .trainer import MethodTrainer
 
 logger = logging.getLogger("dgseg")
+_SMALLEST_NAMED_SITE = 3
 
 
 class RunFolder:
@@ -75,6 +78,7 @@ class RunFolder:
         if was_finished:
             logger.info("%s is already trained.", self.path)
         else:
+            self._trained_on.appearance = training_appearance(trainer.network, trainer.loader.dataset)
             write_bundle(self.path, config, self.task, trainer.network.state_dict(), self._trained_on)
             write_record(self.path / RUN_MARKER, {**self._record, "finished": True})
             logger.info("The trained bundle is in %s.", self.path)
@@ -97,8 +101,10 @@ class RunFolder:
                 f"{self.init} was trained on {seen[0].site} or on scans from it, so that site cannot be held out. "
                 "Start from a model that never saw it, or leave out --holdout."
             )
-        trained_on = {case.site for case in self.cases["train"]}, {findings[c].fingerprint for c in self.cases["train"]}
-        return inherited.extended(self.task.name, *trained_on)
+        # Folders of a case or two may be patients, whose names must not travel with the weights.
+        sizes = Counter(case.site for case in self.cases["train"] + self.cases["validation"])
+        sites = [site for site, size in sizes.items() if size >= _SMALLEST_NAMED_SITE]
+        return inherited.extended(self.task.name, sites, [findings[case].fingerprint for case in self.cases["train"]])
 
     def _split(self, findings: Mapping[Case, Finding]) -> dict[str, list[dict[str, str]]]:
         return {

@@ -84,8 +84,7 @@ class MethodTrainer(SupervisedTrainer):
 
     def _share_norm_statistics(self) -> None:
         """DDP would do it only at the next step, after each rank's teacher had averaged in its own."""
-        if ranks.count() > 1:
-            buffers = [buffer for buffer in self.method.buffers() if buffer.is_floating_point()]
+        if ranks.count() > 1 and (buffers := [b for b in self.method.buffers() if b.is_floating_point()]):
             flat = torch.cat([buffer.flatten() for buffer in buffers])
             torch.distributed.all_reduce(flat)
             for buffer, total in zip(buffers, flat.split([buffer.numel() for buffer in buffers]), strict=True):

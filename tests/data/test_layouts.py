@@ -96,3 +96,13 @@ def test_the_only_site_cannot_be_held_out(sites, prostate):
 def test_real_dofe_files(capsys):
     dgseg("check", SAMPLE_DATA / "fundus-dofe", "--task", "fundus")
     assert "Domain4: 2 cases, 1 test, 1 train" in capsys.readouterr().out
+
+
+def test_a_test_image_without_its_label_is_kept_for_the_check_to_report(tmp_path, fundus):
+    files = ("A/test/image/a.png", "A/test/mask/a.png", "A/test/image/b.png", "B/test/image/unlabelled.png")
+    assert [case[1::2] for case in found(tmp_path, fundus, *files)] == [("a", files[1]), ("b", None)]
+
+
+def test_patient_folders_are_not_sites(tmp_path, prostate):
+    files = [f"North/{name}{end}.nii" for name in ("MRN1/t2", "MRN2/t2", "MRN2/later") for end in ("", "_seg")]
+    assert {case[0] for case in found(tmp_path, prostate, *files)} == {"North"}

@@ -47,3 +47,11 @@ def test_the_labels_cannot_pass_for_predictions(sites):
 
 def test_a_runs_own_scores_are_not_overwritten(run, sites):
     assert "already holds" in dgseg_error("evaluate", sites, "--model", run, "-o", run)
+
+
+def test_a_mask_counts_only_for_its_own_site_and_never_inverted(sites, tmp_path):
+    for label in (sites / "site_a").glob("*_segmentation.nii.gz"):
+        image = nibabel.load(label)
+        save(tmp_path / "site_a" / label.name, 1 - np.asarray(image.dataobj), image.affine)
+    assert "site_b/case00: no mask" in dgseg_error("evaluate", sites, "--site", "site_b", "--predictions", tmp_path)
+    assert "reads inverted" in dgseg_error("evaluate", sites, "--site", "site_a", "--predictions", tmp_path)

@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pytest
 
-from support import BRIEF, cases, dgseg, dgseg_error, overlap, phantom, python, save, voxels
+from support import BRIEF, cases, dgseg, dgseg_error, eye, overlap, phantom, python, save, voxels, write_series
 
 
 @pytest.fixture
@@ -138,3 +138,36 @@ def test_names_stay_text_and_the_least_confident_come_first(scans, run, tmp_path
     assert page.count('src="data:image/jpeg;base64,/9j/') == 5
     assert "patient images" in page
     assert "http:" not in page
+
+
+def test_a_second_patient_cannot_take_a_name_when_the_first_is_dicom_or_has_moved(run, tmp_path):
+    for seed, patient in enumerate("ab"):
+        write_series(tmp_path / patient, phantom(seed)[0], "t2", 3)
+        write_series(tmp_path / patient, phantom(seed)[0][..., :2], "dwi", 4, ScanningSequence="EP")
+    dgseg("predict", tmp_path / "a", "-o", tmp_path / "out", "--model", run)
+    (tmp_path / "a").rename(tmp_path / "archive")
+    assert "holds the result of" in dgseg_error("predict", tmp_path / "b", "-o", tmp_path / "out", "--model", run)
+    assert redone(tmp_path / "out", tmp_path / "archive", "--model", run) == set()
+
+
+def test_each_kind_gets_its_shipped_model_and_the_result_it_would_get_alone(scans, tmp_path):
+    eye(0)[0].save(scans / "0a.png")
+    dgseg("predict", scans / "0.nii.gz", scans / "0a.png", "-o", tmp_path / "mixed")
+    for name, output in (("0.nii.gz", "0_uncertainty.nii.gz"), ("0a.png", "0a_uncertainty.png")):
+        dgseg("predict", scans / name, "-o", tmp_path / "alone")
+        assert (tmp_path / "mixed" / output).read_bytes() == (tmp_path / "alone" / output).read_bytes()
+
+
+def test_a_scan_that_ends_inside_the_gland_is_flagged(run, tmp_path):
+    dgseg("predict", save(tmp_path / "half.nii", phantom()[0][..., :10]), "-o", tmp_path / "out", "--model", run)
+    assert "ends inside the organ" in cases(tmp_path / "out")["half.nii"]["message"]
+
+
+def test_notes_in_the_table_and_masks_of_an_unchanged_input_survive_a_failed_repeat(run, tmp_path):
+    series, out = write_series(tmp_path / "series", phantom()[0], FrameOfReferenceUID=None), tmp_path / "out"
+    dgseg("predict", series, "-o", out, "--model", run)
+    (out / "cases.csv").write_text("my notes")
+    (out / "series_seg.dcm").write_text("someone else's")
+    assert "1 failed" in dgseg_error("predict", series, "-o", out, "--model", run, "--dicom-seg")
+    assert (out / "series_seg.nii.gz").exists()
+    assert [path.read_text() for path in out.glob("cases.edited-*.csv")] == ["my notes"]
