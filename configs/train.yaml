@@ -72,6 +72,7 @@ postprocessing:
   _target_: Compose
   transforms:
     - {_target_: scripts.RestoreMaskd, keys: pred, task: "@task"}
+    - {_target_: scripts.ForMonaiLabeld, keys: pred}
 # --- End of the model. ---
 
 network: "@network_def"

@@ -46,6 +46,7 @@ from .transforms.batch_intensity import RandBatchGhostingd as RandBatchGhostingd
 from .transforms.batch_intensity import RandBatchNoised as RandBatchNoised
 from .transforms.batch_intensity import RandBatchSharpnessd as RandBatchSharpnessd
 from .transforms.batch_warp import RandBatchWarpd as RandBatchWarpd
+from .transforms.postprocessing import ForMonaiLabeld as ForMonaiLabeld
 from .transforms.postprocessing import RestoreMaskd as RestoreMaskd
 from .transforms.preprocessing import FlattenShadingd as FlattenShadingd
 from .transforms.preprocessing import LoadScand as LoadScand

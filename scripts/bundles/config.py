@@ -28,6 +28,11 @@ class Verbatim(UserString):
     def __fspath__(self) -> str:
         return self.data
 
+    @classmethod
+    def restored(cls, parsed: object) -> "Verbatim":
+        """From a string that has been through MONAI's parser, which turns `#` into `::`."""
+        return cls(parsed.replace("::", "#") if isinstance(parsed, str) else parsed)
+
 
 def read_config(path: Path) -> Config:
     try:

@@ -80,7 +80,7 @@ def _as_name(key: str, value: Any) -> Any:
     if isinstance(value, bool):
         raise InputError(f"--{key} needs a value.")
     is_literal = isinstance(value, (int, float)) or (isinstance(value, str) and not value.startswith(("$", "@", "%")))
-    return Verbatim(value) if is_literal else value
+    return Verbatim.restored(value) if is_literal else value
 
 
 def _as_meant(key: str, value: Any, default: Any) -> Any:

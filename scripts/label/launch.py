@@ -46,7 +46,6 @@ def serve(studies: Path, model: str | None, host: str, port: int) -> NoReturn:
     write_bytes(app / "main.py", _MAIN.encode())
     suffixes = (*names.NIFTI_SUFFIXES, ".nrrd", ".mha", *names.PHOTO_SUFFIXES)
     environment = {
-        "MONAI_LABEL_CORS_ORIGINS": json.dumps([f"http://127.0.0.1:{port}"]),
         "MONAI_LABEL_DATASTORE_FILE_EXT": json.dumps(
             [f"*{s}" for suffix in suffixes for s in (suffix, suffix.upper())]
         ),

@@ -1,4 +1,7 @@
-"""MONAI Label's web application, closed to other web pages."""
+"""MONAI Label's web application, closed to other web pages. Any app can use it, as `--uvicorn_app`.
+
+MONAI Label's own origin setting is no way to do this: with it set, the server fails to start.
+"""
 
 import os
 from typing import Any
@@ -14,7 +17,7 @@ _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 def _is_foreign(headers: Headers) -> bool:
     """CORS only hides replies. Another page could still send requests, or point its own name at loopback."""
     host = headers.get("host", "")
-    if os.environ["DGSEG_LABEL_HOST"] in _LOOPBACK and urlsplit(f"//{host}").hostname not in _LOOPBACK:
+    if os.environ.get("DGSEG_LABEL_HOST", "127.0.0.1") in _LOOPBACK and urlsplit(f"//{host}").hostname not in _LOOPBACK:
         return True
     if "origin" in headers:
         return bool(urlsplit(headers["origin"]).netloc != host)

@@ -30,7 +30,7 @@ def training_options() -> Config:
     injected = isinstance(parser["train::dataset::data"], list)
     loaders = [handler for handler in parser["train::handlers"] if handler.get("_target_") == "CheckpointLoader"]
     if injected and loaders and Path(loaders[0]["load_path"]).parent.name == "models":
-        parser.update(_for_monai_label(parser, Path(loaders[0]["load_path"])))
+        parser.update(_for_monai_label(parser, Path(Verbatim.restored(loaders[0]["load_path"]))))
     elif not injected and parser["dataset_dir"] is None:
         _switch_to_demo(parser)
     parser.parse(reset=True)
@@ -52,7 +52,7 @@ def _for_monai_label(parser: ConfigParser, served: Path) -> dict[str, Any]:
     runs = served.parent.parent / "runs"
     runs.mkdir(exist_ok=True)
     items = {
-        key: [{name: Verbatim(path) for name, path in item.items()} for item in parser[key]]
+        key: [{name: Verbatim.restored(path) for name, path in item.items()} for item in parser[key]]
         for key in ("train::dataset::data", "validate::dataset::data")
         if isinstance(parser[key], list)
     }
@@ -67,7 +67,7 @@ def _for_monai_label(parser: ConfigParser, served: Path) -> dict[str, Any]:
         "publish_to": Verbatim(served),
         # MONAI Label's own loader would accept weights that do not fit.
         "train::handlers": [
-            {"_target_": "CheckpointLoader", "_disabled_": True} if h.get("_target_") == "CheckpointLoader" else h
+            {**h, "_disabled_": True} if h.get("_target_") == "CheckpointLoader" else h
             for h in parser["train::handlers"]
         ],
     }

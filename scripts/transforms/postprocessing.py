@@ -61,12 +61,17 @@ class RestoreMaskd(Invertd):
         levels = restore_probability(predicted.as_tensor().cpu(), scan)
         mask = mask_from_levels(levels, self.task)
         confidence = predicted.meta["confidence"] if mask.any() else 0.0
-        # MONAI Label's writer needs these, and a photo's mask without a channel axis.
-        for_label = {"result_dtype": "uint8", **({"result_extension": ".png"} if scan.is_photo else {})}
-        return {
-            **data,
-            **{name: data.get(name) or value for name, value in for_label.items()},
-            key: mask[..., 0] if scan.is_photo else mask[None],
-            "probability": levels,
-            "result": {"confidence": confidence},
-        }
+        return {**data, key: mask[None], "probability": levels, "result": {"confidence": confidence}}
+
+
+class ForMonaiLabeld(MapTransform):
+    """Ask MONAI Label's writer for uint8, and for a photo's mask as a plain 2D PNG, which it otherwise spoils."""
+
+    def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+        (key,) = self.keys
+        result = {**data, "result_dtype": data.get("result_dtype") or "uint8"}
+        if data["scan"].is_photo:
+            # Under epistemic scoring the entry is still a probability per structure.
+            result[key] = data[key][0, ..., 0] if "probability" in data else data[key][..., 0]
+            result["result_extension"] = data.get("result_extension") or ".png"
+        return result

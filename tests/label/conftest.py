@@ -38,7 +38,8 @@ def _serving(command, cwd, **environment):
                 time.sleep(0.5)
             yield client
         finally:
-            os.killpg(server.pid, signal.SIGKILL)
+            if server.poll() is None:
+                os.killpg(server.pid, signal.SIGKILL)
             server.wait()
             print(log.read_text()[-6000:])
 

@@ -12,13 +12,13 @@ import SimpleITK
 import torch
 from PIL import Image
 
-from support import REPO, dgseg, eye, phantom, place, same_weights, save, voxels, weights
+from support import REPO, SAMPLE_DATA, dgseg, eye, place, same_weights, voxels, weights
 
-# The documented recipe, whose origin list keeps other web pages from reading replies.
+REAL = SAMPLE_DATA / "prostate" / "HK"
+# The documented recipe.
 RECIPE = {
     "MONAI_LABEL_RELOAD_APP_LIB": "false",
     "MONAI_LABEL_AUTO_UPDATE_SCORING": "false",
-    "MONAI_LABEL_CORS_ORIGINS": '["http://127.0.0.1:8000"]',
 }
 
 
@@ -44,6 +44,8 @@ def command(root, name):
         root / "studies",
         "--host",
         "127.0.0.1",
+        "--uvicorn_app",
+        "dgseg.label.server:app",
         *conf,
     ]
 
@@ -67,12 +69,14 @@ def submit(client, image, name, content):
 
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
+    if not SAMPLE_DATA.is_dir():
+        pytest.skip("the shipped weights need real scans")
     root = tmp_path_factory.mktemp("stock")
     shutil.copytree(
         REPO, stock_app(root) / "model" / "dgseg", ignore=shutil.ignore_patterns(".*", "runs", "out", "build")
     )
-    for seed in range(3):
-        save(root / "studies" / f"scan{seed}.nii.gz", phantom(seed)[0])
+    for number in range(3):
+        shutil.copyfile(REAL / f"Case4{number}.nii.gz", place(root / "studies" / f"scan{number}.nii.gz"))
     SimpleITK.WriteImage(SimpleITK.ReadImage(root / "studies" / "scan0.nii.gz"), root / "studies" / "slicer.nrrd")
     return root
 
@@ -100,10 +104,9 @@ def assert_serves_what_predict_gives(client, root, out):
 
 
 def test_info(client):
-    reply = client.get("/info/", headers={"Origin": "http://page.invalid"})
-    model = reply.json()["models"]["dgseg"]
+    model = client.get("/info/").json()["models"]["dgseg"]
     assert (model["labels"], model["dimension"]) == ({"prostate": 1}, 3)
-    assert "access-control-allow-origin" not in reply.headers
+    assert client.get("/info/", headers={"Origin": "http://page.invalid"}).status_code == 403
 
 
 def test_infer(client, root, tmp_path):
@@ -121,7 +124,7 @@ def test_epistemic_scoring(client):
 def test_each_training_is_a_new_run_from_the_served_weights(client, root, tmp_path):
     bundle, before = root / "app/model/dgseg", weights(REPO)
     for number, request in enumerate(({"run_id": ""}, {}), start=1):
-        label = save(tmp_path / "label.nii.gz", phantom(number)[1])
+        label = REAL / f"Case4{number}_segmentation.nii.gz"
         submit(client, f"scan{number}", label.name, label.read_bytes())
         train(client, "dgseg", **request)
         runs = sorted((bundle / "runs").iterdir())
