@@ -44,6 +44,9 @@ class Task:
         tolerance: float = 2,
         check_spacing: bool = True,
     ) -> None:
+        if name in (None, ""):
+            raise InputError("The task needs a name.")
+        kind = str(kind).strip().lower()
         if kind not in ("volume", "photo"):
             raise InputError(f"The task's kind is '{kind}'; choose volume or photo.")
         switches = {"one_piece": one_piece, "mirror": mirror, "axial_t2": axial_t2, "check_spacing": check_spacing}
@@ -52,7 +55,12 @@ class Task:
                 raise InputError(f"The task's {switch} is {value!r}; write true or false, without quotes.")
         self.name, self.kind, self.is_volume = str(name), kind, kind == "volume"
         self.one_piece, self.mirror, self.axial_t2 = one_piece, mirror, axial_t2
-        self.volume_ml, self.tolerance, self.check_spacing = volume_ml, tolerance, check_spacing
+        self.check_spacing = check_spacing
+        try:
+            low, high = map(float, volume_ml or (0, "inf"))
+            self.volume_ml, self.tolerance = (low, high), float(tolerance)
+        except (TypeError, ValueError):
+            raise InputError("The task's tolerance must be a number, and its volume_ml two, as in [8, 400].") from None
 
         tables = [_read_table(table) for table in (labels, *other_encodings)]
         self.label_values = {label: values[0] for label, values in tables[0].items()}

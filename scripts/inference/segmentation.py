@@ -81,7 +81,7 @@ class Segmentation:
             return ["the mask is empty", *signs]
         if self.unfamiliar:
             signs.append("it does not look like the training images")
-        if self.task.volume_ml and self.task.is_volume:
+        if self.task.is_volume:
             (low, high), volume = self.task.volume_ml, next(iter(self.measurements.values()))
             if not low <= volume <= high:
                 signs.append(f"a volume of {volume:.0f} mL is outside the usual {low:g} to {high:g}")

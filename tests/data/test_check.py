@@ -95,6 +95,7 @@ def test_a_dicom_series_is_training_input_too(tmp_path, capsys):
         ("task: {name: x, labels: {a: 1, a: 2}}", "given twice"),
         ("task: {name: x, labels: {1: liver}}", "whole numbers"),
         ("task: {name: x, labels: {a: 1}, structures: {s: [b]}}", "no label 'b'"),
+        ("task: {name: x, labels: {a: 1}, tolerance: wide}", "must be a number"),
         ("task:\n\tname: x", "cannot be read"),
     ],
 )
