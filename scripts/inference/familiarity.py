@@ -15,7 +15,7 @@ from ..pieces import Box, box_centre, box_width
 from ..windows import Window, resize
 
 Appearance = dict[str, Any]
-# In typical training distances. Unseen cameras stayed below 2.2 and other objects above 2.7.
+# In typical training distances: above most photographs of an unseen camera, below the other objects tried.
 UNFAMILIAR = 2.5
 _FOLDS, _SHRINKAGE, _SIDE, _MARGIN = 5, 0.02, 64, 1.15
 
