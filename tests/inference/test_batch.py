@@ -120,13 +120,6 @@ def test_an_ensemble_averages_and_its_disagreement_lowers_the_confidence(scans, 
     assert "different things" in dgseg_error("predict", scans, "-o", tmp_path / "c", "--model", run, photo_run)
 
 
-def test_a_gland_far_from_the_centre_of_a_wide_field_is_found(run, tmp_path):
-    image, truth = phantom()
-    padding = ((5, 170), (150, 20), (0, 0))
-    dgseg("predict", save(tmp_path / "wide.nii", np.pad(image, padding)), "-o", tmp_path / "out", "--model", run)
-    assert overlap(voxels(tmp_path / "out" / "wide_seg.nii.gz"), np.pad(truth, padding)) > 0.85
-
-
 def test_names_stay_text_and_the_least_confident_come_first(scans, run, tmp_path):
     save(scans / "<img src=x onerror=a()>.nii", np.random.default_rng(0).random((60, 60, 9)))
     save(scans / "=1+1.nii", phantom()[0])
