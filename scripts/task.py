@@ -57,7 +57,7 @@ class Task:
         self.one_piece, self.mirror, self.axial_t2 = one_piece, mirror, axial_t2
         self.check_spacing = check_spacing
         try:
-            low, high = map(float, volume_ml or (0, "inf"))
+            low, high = (float(limit) for limit in volume_ml or (0, np.inf))
             self.volume_ml, self.tolerance = (low, high), float(tolerance)
         except (TypeError, ValueError):
             raise InputError("The task's tolerance must be a number, and its volume_ml two, as in [8, 400].") from None

@@ -1,7 +1,6 @@
 """Which model takes which image."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 
 from ..bundles.config import Config, read_config
 from ..bundles.layout import DEFAULT_MODELS, HOME, config_file, find_model
@@ -18,7 +17,7 @@ class ModelChoice:
     def __init__(self, own: Segmenter, named: StrPath | Sequence[StrPath] | None, config: Config) -> None:
         own.settings, stored = config, read_config(config_file("inference", own.bundle_root))
         options = {key: config[key] for key in _OPTIONS_OF_EVERY_MODEL if config.get(key) != stored.get(key)}
-        self._load = partial(load_segmenter, device=str(own.device), **options)
+        self._load: Callable[[StrPath], Segmenter] = lambda name: load_segmenter(name, str(own.device), **options)
         names = [] if named is None else as_paths(named)
         members = [own if find_model(name).weights == own.weights else self._load(name) for name in names] or [own]
         if config["weights"] is not None and own not in members:

@@ -31,9 +31,7 @@ def measure(scans, scratch):
         voxels = np.asarray(image.dataobj)
         nibabel.save(nibabel.Nifti1Image((voxels == voxels.max()).view("u1"), image.affine), scratch / "floor.nii.gz")
     ours, floor = predicted - start, time.perf_counter() - predicted
-    print(
-        f"{len(scans)} scans: {ours:.1f} s, {ours / floor:.0f}x reading and writing alone, {usage.ru_maxrss / 1e6:.2f} GB"
-    )
+    print(f"{len(scans)} scans: {ours:.1f} s, {ours / floor:.0f}x the floor, {usage.ru_maxrss / 1e6:.2f} GB")
 
 
 if __name__ == "__main__":
