@@ -16,7 +16,7 @@ epochs: $24 if @init is None else 6
 steps_per_epoch: 50
 batch_size: 8
 learning_rate: $0.0006 if @init is None else 0.0002
-val_interval: 10
+val_interval: 12
 checkpoint_steps: 50
 
 use_amplitude_mix: true
