@@ -38,4 +38,4 @@ def test_documented_options_exist():
 def test_links_lead_somewhere(page):
     for target, heading in re.findall(r"\]\((?!https)([^)#]+)#?([^)]*)\)", page.read_text()):
         assert (page.parent / target).exists()
-        assert not heading or f"# {heading}\n" in (page.parent / target).read_text().lower()
+        assert not heading or f"#-{heading}\n" in (page.parent / target).read_text().lower().replace(" ", "-")

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 import dgseg
-from support import SAMPLE_DATA, eye, needs_sample_data, overlap, phantom, save, voxels
+from support import SAMPLE_DATA, needs_sample_data, overlap, phantom, save, voxels
 
 
 @pytest.fixture(scope="module")
@@ -40,12 +40,17 @@ def test_the_disc_is_found_in_a_whole_photograph(name):
     assert result.review_reasons == []
 
 
-def test_drawings_are_never_confident(prostate_model, tmp_path):
-    eye(0)[0].save(tmp_path / "drawn.png")
-    drawn_eye, drawn_gland = (
-        dgseg.segment(tmp_path / "drawn.png"),
-        prostate_model(save(tmp_path / "a.nii", phantom()[0])),
-    )
-    assert "it does not look like the training images" in drawn_eye.review_reasons
-    assert drawn_gland.review_reasons
-    assert max(drawn_eye.confidence, drawn_gland.confidence) <= 0.5
+def test_a_drawn_gland_is_never_confident(prostate_model, tmp_path):
+    result = prostate_model(save(tmp_path / "a.nii", phantom()[0]))
+    assert result.review_reasons
+    assert result.confidence <= 0.5
+
+
+@pytest.mark.parametrize("colour", [(1, 1, 1), (0.3, 0.6, 1)])
+def test_a_bright_coin_is_not_taken_for_a_disc(colour, tmp_path):
+    coin = np.linalg.norm(np.indices((200, 200)) - 100, axis=0) < 50
+    brightness = 70 + 120 * coin + np.random.default_rng(0).uniform(-40, 40, coin.shape)
+    Image.fromarray((brightness[..., None] * colour).astype(np.uint8)).save(tmp_path / "coin.png")
+    result = dgseg.segment(tmp_path / "coin.png")
+    assert result.review_reasons
+    assert result.confidence <= 0.5

@@ -30,7 +30,7 @@ class History:
         engine.add_event_handler(Events.ITERATION_COMPLETED, self._collect)
 
     def _collect(self, engine: Engine) -> None:
-        output: dict = engine.state.output  # type: ignore[assignment]
+        output: dict = engine.state.output[0]  # type: ignore
         self._pending.append((engine.state.iteration, {"loss": output["loss"], **output["terms"]}))
         if output["loss"].device.type == "cpu" or len(self._pending) >= self._GPU_BUNCH:
             self.flush()

@@ -94,7 +94,7 @@ class MethodTrainer(SupervisedTrainer):
         rising = (step + 1) / (self.warm_up * self.total_steps) if self.warm_up else 1.0
         return min(rising, (1 + math.cos(math.pi * step / self.total_steps)) / 2 if self.cosine_decay else 1.0)
 
-    def _iteration(self, engine: Any, batchdata: dict[str, Tensor]) -> dict[str, Any]:
+    def _iteration(self, engine: Any, batchdata: dict[str, Tensor]) -> Any:
         step, device = self.state.iteration - 1, self.state.device
         step_seed = int(np.random.SeedSequence([self.seed, step * ranks.count() + ranks.rank()]).generate_state(1)[0])
         torch.manual_seed(step_seed)
@@ -111,7 +111,10 @@ class MethodTrainer(SupervisedTrainer):
         with autocast(device, self.precision):
             terms = self._stepped(batch, step / self.total_steps)
         loss = torch.stack(list(terms.values())).sum()
-        self.state.output = {"loss": loss.detach(), "terms": {name: term.detach() for name, term in terms.items()}}
+        # MONAI's logging handlers expect a list, as decollation would give.
+        output = self.state.output = [
+            {"loss": loss.detach(), "terms": {name: term.detach() for name, term in terms.items()}}
+        ]
         self.fire_event(IterationEvents.LOSS_COMPLETED)
         self.optimizer.zero_grad()
         loss.backward()
@@ -120,4 +123,4 @@ class MethodTrainer(SupervisedTrainer):
         self.method.after_step(step + 1, self.total_steps)
         self._share_norm_statistics()
         self.fire_event(IterationEvents.MODEL_COMPLETED)
-        return dict(self.state.output)
+        return output
