@@ -1,6 +1,7 @@
 """Errors that a user can act on."""
 
 import difflib
+import importlib.util
 from collections.abc import Iterable
 
 
@@ -10,6 +11,15 @@ class InputError(ValueError):
 
 class NotAScanError(InputError):
     """A sound file that is not for this model: a batch lists it as skipped, not as failed."""
+
+
+class TooFewSitesError(InputError):
+    """Sound data that a method cannot train on: a benchmark leaves that method out, and does not fail."""
+
+
+def require_extra(feature: str, module: str, extra: str) -> None:
+    if not importlib.util.find_spec(module):
+        raise InputError(f'{feature} needs an extra. In the dgseg folder, run: pip install ".[{extra}]"')
 
 
 def input_error_behind(error: BaseException | None) -> InputError | None:

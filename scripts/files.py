@@ -43,12 +43,12 @@ def write_bytes(path: Path, content: bytes) -> None:
         stream.write(content)
 
 
-def write_json(path: Path, content: Any) -> None:
-    write_bytes(path, (json.dumps(content, indent=4, default=str) + "\n").encode())
+def write_json(path: Path, content: Any, indent: int | None = 4) -> None:
+    write_bytes(path, (json.dumps(content, indent=indent, default=str) + "\n").encode())
 
 
-def write_record(path: Path, fields: Mapping[str, Any]) -> None:
-    write_json(path, {"format_version": FORMAT_VERSION, **fields})
+def write_record(path: Path, fields: Mapping[str, Any], indent: int | None = 4) -> None:
+    write_json(path, {"format_version": FORMAT_VERSION, **fields}, indent)
 
 
 def read_record(path: Path) -> dict[str, Any]:

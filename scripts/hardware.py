@@ -1,8 +1,21 @@
 """Which device and which precision to compute in."""
 
+import ctypes
+import platform
+
 import torch
 
 from .errors import InputError
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def reuse_freed_memory(largest_block: int) -> None:
+    """Have glibc keep freed blocks up to this many bytes. Otherwise each layer's output is paged in afresh."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, largest_block)
+        mallopt(_M_TRIM_THRESHOLD, min(8 * largest_block, 2**31 - 1))
 
 
 def default_device() -> str:

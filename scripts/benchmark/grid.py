@@ -20,6 +20,7 @@ class Job:
     site: str
     seed: int
     data: Path
+    data_digest: str
     task: str
     recipe: str | None
     method: str
@@ -47,6 +48,7 @@ def expand(
     sites: Sequence[str],
     seeds: Sequence[int],
     data: Path,
+    data_digest: str,
     task: str,
     recipe: str | None,
     options: Config,
@@ -57,5 +59,6 @@ def expand(
         for variant, settings in variants.items():
             own = dict(settings)
             method = own.pop("method", "uncertainty")
-            jobs += [Job(variant, site, seed, data, task, recipe, method, {**options, **own}) for site in sites]
+            merged = {**options, **own}
+            jobs += [Job(variant, site, seed, data, data_digest, task, recipe, method, merged) for site in sites]
     return jobs

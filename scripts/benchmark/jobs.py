@@ -1,26 +1,28 @@
 """Running a benchmark's jobs, here or on a cluster."""
 
 import hashlib
-import importlib.util
 import json
 import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 from monai.bundle.config_parser import ConfigParser
 
 from ..bundles.config import Config, Verbatim, computing_settings
 from ..bundles.launch import merged_config, run_config
 from ..bundles.overlays import training_layers
+from ..data.cases import Case
+from ..data.check import Finding
 from ..data.split import find_cases, scored_cases
-from ..errors import InputError, input_error_behind
-from ..evaluation.evaluate import score_case
-from ..evaluation.protocols import PROTOCOLS
+from ..errors import InputError, TooFewSitesError, input_error_behind, require_extra
+from ..evaluation.evaluate import score_case, score_model
+from ..evaluation.protocols import LITERATURE, STRICT
 from ..evaluation.tables import Row
 from ..files import write_bytes
 from ..inference.picture import draw, encode
-from ..inference.segmenter import load_ensemble
-from ..task import Task
+from ..inference.segmentation import Segmentation
+from ..inference.segmenter import load_segmenter
 from .grid import Job
 from .records import Record, record_file
 
@@ -38,16 +40,17 @@ def _config(job: Job, folder: Path) -> Config:
 
 def _settings(job: Job, folder: Path) -> Config:
     resolved = json.dumps(computing_settings(_config(job, folder)), sort_keys=True)
-    cases = [(case.site, case.name, case.part) for case in find_cases(job.data, _task(job, folder))]
-    digests = {
-        name: hashlib.sha256(repr(x).encode()).hexdigest()[:12] for name, x in (("config", resolved), ("cases", cases))
-    }
-    return {"method": Path(job.method).stem, "recipe": job.recipe and Path(job.recipe).stem, **digests}
+    recipe = job.recipe and Path(job.recipe).stem
+    return {"method": Path(job.method).stem, "recipe": recipe, "config": _digest(resolved), "cases": job.data_digest}
 
 
-def _task(job: Job, folder: Path) -> Task:
-    task: Task = ConfigParser(_config(job, folder)).get_parsed_content("task")
-    return task
+def digest_data(findings: Sequence[Finding]) -> str:
+    """Changes with any image, label, name or split, and not with where the data lies."""
+    return _digest(json.dumps([(f.case.site, f.case.name, f.case.part, f.content) for f in findings]))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
 def is_finished(job: Job, folder: Path) -> bool:
@@ -58,33 +61,41 @@ def is_finished(job: Job, folder: Path) -> bool:
 
 
 def obstacle(job: Job, folder: Path) -> str:
-    """Why this data cannot support the job, such as too few source sites; or ""."""
+    """Why the data has too few sites for the job, or "". A method that cannot be built otherwise is an error."""
     try:
         ConfigParser(_config(job, folder)).get_parsed_content("method")
     except RuntimeError as error:
-        return str(input_error_behind(error) or error.__cause__)
+        cause = input_error_behind(error)
+        if not isinstance(cause, TooFewSitesError):
+            raise InputError(f"The variant {job.variant} cannot be built: {cause or error.__cause__}") from error
+        return str(cause)
     return ""
 
 
 def run_job(job: Job, folder: Path) -> str:
     """Train or continue, score under each protocol and write the record. Returns why it failed, or ""."""
     try:
-        overrides = _overrides(job, folder)
+        overrides = {**_overrides(job, folder), "run_folder::score_holdout": False}
         run_config("training", training_layers(job.task, job.recipe, job.method), overrides)
-        model = load_ensemble(overrides["output_dir"])
-        cases = scored_cases(find_cases(job.data, model.task), job.site)
-        scores: dict[str, list[Row]] = {name: [] for name in PROTOCOLS}
-        for case in cases:
-            result = model(case.image)
-            for name, protocol in PROTOCOLS.items():
-                scores[name] += score_case(case, result.scan, model.task, result.mask, result.levels, protocol)
-            if case is cases[0]:
-                picture = draw(result, case.read_mask(result.scan, model.task))
-                write_bytes(folder / "pictures" / f"{job.name}.png", encode(picture, "PNG"))
+        scores = _score(job, Path(overrides["output_dir"]), folder / "pictures" / f"{job.name}.png")
         Record(job.variant, job.site, job.seed, _settings(job, folder), scores).write(record_file(folder, job.name))
     except Exception as error:  # one failed run must not cost the others
         return str(error) if isinstance(error, InputError) else repr(error.__cause__ or error)
     return ""
+
+
+def _score(job: Job, run: Path, picture: Path) -> dict[str, list[Row]]:
+    """Each case is segmented once, for the run's own scores and for the record."""
+    model = load_segmenter(run, job.options.get("device"))
+    cases = scored_cases(find_cases(job.data, model.task), job.site)
+    lenient: list[Row] = []
+
+    def score_leniently(case: Case, result: Segmentation, truth: np.ndarray) -> None:
+        lenient.extend(score_case(case, result.scan, model.task, result.mask, result.levels, truth, LITERATURE))
+        if case is cases[0]:
+            write_bytes(picture, encode(draw(result, truth), "PNG"))
+
+    return {STRICT.name: score_model([model], cases, run, STRICT, score_leniently), LITERATURE.name: lenient}
 
 
 def run_jobs(jobs: Sequence[Job], folder: Path, executor: str | None, parallel: int, slurm: Config) -> Iterator[str]:
@@ -94,8 +105,7 @@ def run_jobs(jobs: Sequence[Job], folder: Path, executor: str | None, parallel: 
             logger.info("\n=== %s", job.name)
             yield run_job(job, folder)
         return
-    if not importlib.util.find_spec("submitit"):
-        raise InputError('--executor needs an extra. In the dgseg folder, run: pip install ".[cluster]"')
+    require_extra("--executor", "submitit", "cluster")
     import submitit
 
     pool = submitit.AutoExecutor(folder / "logs", cluster=executor)

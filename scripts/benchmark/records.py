@@ -1,6 +1,6 @@
 """The small files that a benchmark's tables are built from."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..bundles.config import Config
@@ -28,7 +28,13 @@ class Record:
         return cls(**read_record(path))
 
     def write(self, path: Path) -> None:
-        write_record(path, asdict(self))
+        scores = {protocol: [_brief(row) for row in rows] for protocol, rows in self.scores.items()}
+        write_record(path, {**vars(self), "scores": scores}, indent=None)
+
+
+def _brief(row: Row) -> Row:
+    kept = {key: value for key, value in row.items() if key not in ("site", "protocol")}
+    return {key: round(value, 5) if isinstance(value, float) else value for key, value in kept.items()}
 
 
 def record_file(folder: Path, job_name: str) -> Path:

@@ -1,7 +1,6 @@
 """A model as a bundle to hand on."""
 
 import importlib.metadata
-import importlib.util
 import io
 import shutil
 import tempfile
@@ -10,7 +9,7 @@ from pathlib import Path
 import torch
 from monai.bundle.config_parser import ConfigParser
 
-from ..errors import InputError
+from ..errors import InputError, require_extra
 from ..files import StrPath, write_bytes, write_json
 from ..networks.weights import load_weights
 from .config import Config, plain, read_config, with_package
@@ -56,8 +55,8 @@ def export_bundle(
     found, target = find_model(model), Path(output).expanduser().absolute()
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise InputError(f"{target} is not empty. Choose a new folder.")
-    if onnx and not importlib.util.find_spec("onnxscript"):
-        raise InputError('ONNX export needs an extra. In the dgseg folder, run: pip install ".[onnx]"')
+    if onnx:
+        require_extra("ONNX export", "onnxscript", "onnx")
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as staging:
         root = Path(staging) / "bundle"

@@ -1,6 +1,5 @@
 """Guarding the options of `python -m monai.bundle run`, which itself accepts any name and any text."""
 
-import importlib.util
 import inspect
 import pydoc
 import re
@@ -13,7 +12,7 @@ from monai.bundle.config_parser import ConfigParser
 from monai.bundle.workflows import ConfigWorkflow
 
 from .. import ranks
-from ..errors import InputError, input_error_behind, nearest
+from ..errors import InputError, input_error_behind, nearest, require_extra
 from .config import TRACKING_KEYS, Config, Verbatim, read_config, referenced_keys
 from .layout import config_file
 
@@ -46,8 +45,8 @@ def check_options(name: str) -> Config:
     config: Config = parser.get()
     _show_input_errors_plainly()
     ranks.join()
-    if "tracking_uri" in config and not importlib.util.find_spec("mlflow"):
-        raise InputError('Tracking needs an extra. In the dgseg folder, run: pip install ".[mlflow]"')
+    if "tracking_uri" in config:
+        require_extra("Tracking", "mlflow", "mlflow")
     defaults = read_config(config_file(name))
     allowed = {*defaults, *TRACKING_KEYS, *referenced_keys(config), ConfigParser.meta_key}
     unknown = [(key, list(defaults)) for key in config if key not in allowed]

@@ -7,7 +7,7 @@ from fire.parser import DefaultParseValue
 
 from ..benchmark.figure import write_figure
 from ..benchmark.grid import Job, expand, read_grids
-from ..benchmark.jobs import is_finished, obstacle, run_jobs
+from ..benchmark.jobs import digest_data, is_finished, obstacle, run_jobs
 from ..benchmark.tables import write_tables
 from ..bundles.config import Config
 from ..bundles.overlays import load_task
@@ -36,12 +36,11 @@ def _plan(options: Namespace, overrides: Config, folder: Path) -> list[Job]:
     task, data = load_task(options.task), Path(options.data).absolute()
     cases = find_cases(data, task)
     sites = [match_site(site, cases) for site in options.sites] if options.sites else sorted({c.site for c in cases})
-    jobs = expand(read_grids(options.grid), sites, options.seeds, data, options.task, options.recipe, overrides)
+    variants, digest = read_grids(options.grid), digest_data(check_cases(cases, task))
+    jobs = expand(variants, sites, options.seeds, data, digest, options.task, options.recipe, overrides)
     pending = []
     for job in jobs:
         state = "finished" if is_finished(job, folder) else obstacle(job, folder)
         print(f"{job.name}: {state or 'to run'}")
         pending += [] if state else [job]
-    if pending:
-        check_cases(cases, task)
     return pending

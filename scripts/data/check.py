@@ -30,6 +30,10 @@ class Finding:
     spacing: tuple[float, ...] = ()
     structures_present: tuple[bool, ...] = ()
 
+    @property
+    def content(self) -> str:
+        return f"{self.fingerprint}-{self.label_checksum:08x}"
+
 
 def check_cases(cases: Sequence[Case], task: Task) -> list[Finding]:
     """Read every case; raise one `InputError` that lists all that is wrong."""

@@ -1,7 +1,7 @@
 """Scoring a model, or a folder of masks, against labelled cases."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +17,11 @@ from ..images.names import RUN_MARKER
 from ..images.reading import read_scan
 from ..images.scan import Scan
 from ..inference.picture import draw, encode
+from ..inference.segmentation import Segmentation
 from ..inference.segmenter import Ensemble, Segmenter, load_ensemble
 from ..task import Task
 from .predictions import match_predictions
-from .protocols import PROTOCOLS, Comparison, Protocol, find_protocol
+from .protocols import STRICT, Comparison, Protocol, find_protocol
 from .tables import METRICS_FILE, Row, summarise, write_scores
 
 logger = logging.getLogger("dgseg")
@@ -64,22 +65,31 @@ def evaluate(
     rows = []
     for case, mask in zip(cases, match_predictions(Path(predictions or ""), cases, found, task.kind), strict=True):
         scan = read_scan(case.image)
-        rows += score_case(case, scan, task, read_mask(mask, scan, task), None, scoring)
+        rows += score_case(case, scan, task, read_mask(mask, scan, task), None, case.read_mask(scan, task), scoring)
     return _publish(rows, folder, scoring)
 
 
 def score_model(
-    members: Sequence[Segmenter], cases: Sequence[Case], folder: Path | None, protocol: Protocol = PROTOCOLS["strict"]
+    members: Sequence[Segmenter],
+    cases: Sequence[Case],
+    folder: Path | None,
+    protocol: Protocol = STRICT,
+    on_result: Callable[[Case, Segmentation, np.ndarray], None] | None = None,
 ) -> list[Row]:
-    """Segment as `dgseg predict` does. A label is read only once its case's prediction is final."""
+    """Segment as `dgseg predict` does. A label is read only once its case's prediction is final.
+
+    `on_result` gets each case, its result and its true mask.
+    """
     ensemble, rows, mean_dice = Ensemble(members), [], {}
     for case in tqdm(cases, "Scoring", unit="case", leave=False, disable=None):
         result = ensemble(case.image)
-        fingerprint = result.scan.fingerprint()
+        truth, fingerprint = case.read_mask(result.scan, ensemble.task), result.scan.fingerprint()
         seen = any(member.provenance.has_seen(case.site, fingerprint) for member in members)
-        scored = score_case(case, result.scan, ensemble.task, result.mask, result.levels, protocol)
+        scored = score_case(case, result.scan, ensemble.task, result.mask, result.levels, truth, protocol)
         rows += [{**row, "confidence": result.confidence, "seen_in_training": int(seen)} for row in scored]
         mean_dice[case] = np.mean([row["dice"] for row in scored])
+        if on_result:
+            on_result(case, result, truth)
     if folder:
         _draw_examples(ensemble, sorted(mean_dice, key=mean_dice.__getitem__), folder / _EXAMPLES_FILE)
     _publish(rows, folder, protocol)
@@ -89,9 +99,15 @@ def score_model(
 
 
 def score_case(
-    case: Case, scan: Scan, task: Task, mask: np.ndarray, levels: np.ndarray | None, protocol: Protocol
+    case: Case,
+    scan: Scan,
+    task: Task,
+    mask: np.ndarray,
+    levels: np.ndarray | None,
+    true_mask: np.ndarray,
+    protocol: Protocol,
 ) -> list[Row]:
-    predicted, truth = task.to_structures(mask), task.to_structures(case.read_mask(scan, task))
+    predicted, truth = task.to_structures(mask), task.to_structures(true_mask)
     return [
         {
             "site": case.site,

@@ -64,17 +64,13 @@ class Protocol:
     score: Callable[[Comparison], Scores]
 
 
-PROTOCOLS = {
-    protocol.name: protocol
-    for protocol in (
-        Protocol("strict", "whole images on the original grid; symmetric distances", _strict),
-        Protocol(
-            "literature",
-            "lenient, as in published code: the true mask blanks slices without the organ; one-way distances in voxels",
-            _literature,
-        ),
-    )
-}
+STRICT = Protocol("strict", "whole images on the original grid; symmetric distances", _strict)
+LITERATURE = Protocol(
+    "literature",
+    "lenient, as in published code: the true mask blanks slices without the organ; one-way distances in voxels",
+    _literature,
+)
+PROTOCOLS = {protocol.name: protocol for protocol in (STRICT, LITERATURE)}
 
 
 def find_protocol(name: str) -> Protocol:

@@ -1,13 +1,11 @@
 """A mask as a DICOM Segmentation object."""
 
 import io
-from typing import Any
 
 import numpy as np
 import pydicom
 from pydicom.sr.codedict import codes
 
-from ..errors import InputError
 from ..task import Task
 from ..version import __version__
 from .dicom import DicomSeries
@@ -19,17 +17,10 @@ _REQUIRED_EVEN_IF_EMPTY = (
 )
 
 
-def require_highdicom() -> Any:
-    try:
-        import highdicom
-    except ImportError:
-        raise InputError('DICOM SEG needs highdicom. In the dgseg folder, run: pip install ".[dicom-seg]"') from None
-    return highdicom
-
-
 def encode_dicom_seg(mask: np.ndarray, series: DicomSeries, task: Task) -> bytes:
     """One segment per label, each frame referring to its source slice. It joins the patient's own study."""
-    highdicom = require_highdicom()
+    import highdicom
+
     sources = [pydicom.dcmread(file, stop_before_pixels=True, force=True) for file in series.files]
     for keyword in _REQUIRED_EVEN_IF_EMPTY:
         sources[0].setdefault(keyword, None)

@@ -16,10 +16,10 @@ from tqdm import tqdm
 
 from .. import ranks
 from ..bundles.config import Config
-from ..errors import InputError, NotAScanError
+from ..errors import InputError, NotAScanError, require_extra
 from ..files import StrPath, digest_files, sole_writer
+from ..hardware import reuse_freed_memory
 from ..images.dicom import DicomSeries
-from ..images.dicom_seg import require_highdicom
 from ..images.reading import blaming, files_of
 from .discovery import Input
 from .models import ModelChoice
@@ -78,11 +78,12 @@ class BatchInference(SupervisedEvaluator):
         self.output_dir, self.models = Path(output_dir).expanduser(), ModelChoice(segmenter, model, config)
         self.probabilities, self.dicom_seg = probabilities, dicom_seg
         if dicom_seg:
-            require_highdicom()
+            require_extra("DICOM SEG", "highdicom", "dicom-seg")
 
     def run(self, global_epoch: int = 1) -> None:  # type: ignore[override]
         if not self.inputs:
             raise InputError("Give the folder of images with --dataset_dir.")
+        reuse_freed_memory(2**24)
         self._folder = ResultsFolder(self.output_dir)
         self._written: list[Future[Result]] = []
         with ExitStack() as held:

@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from torch import Tensor, nn
 
-from ..errors import InputError
+from ..errors import InputError, TooFewSitesError
 from ..networks.slicewise import SlicewiseNetwork
 
 Batch = Mapping[str, Tensor]
@@ -52,4 +52,6 @@ class Method(nn.Module):
 
 def require_sites(method: str, sites: Mapping[str, int], minimum: int) -> None:
     if len(sites) < minimum:
-        raise InputError(f"{method} needs at least {minimum} source sites, and the training data has {len(sites)}.")
+        raise TooFewSitesError(
+            f"{method} needs at least {minimum} source sites, and the training data has {len(sites)}."
+        )

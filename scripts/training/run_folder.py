@@ -41,6 +41,7 @@ class RunFolder:
             scoring the finished bundle; the trainer never gets them.
         init: the model that is fine-tuned, if any.
         publish_to: a weights file that the result replaces; MONAI Label's served model.
+        score_holdout: false leaves the held-out scores to the caller.
     """
 
     def __init__(
@@ -50,9 +51,10 @@ class RunFolder:
         cases: Mapping[str, Sequence[Item]],
         init: StrPath | None = None,
         publish_to: StrPath | None = None,
+        score_holdout: bool = True,
     ) -> None:
         self.path, self.task, self.init, self.publish_to = Path(path), task, init, publish_to
-        self.checkpoint = self.path / "checkpoint.pt"
+        self.checkpoint, self.score_holdout = self.path / "checkpoint.pt", score_holdout
         self.cases = {role: [Case.from_item(item) for item in items] for role, items in cases.items()}
 
     def train(self, trainer: MethodTrainer, config: Config) -> None:
@@ -85,7 +87,7 @@ class RunFolder:
         self.checkpoint.unlink(missing_ok=True)
         if self.publish_to is not None:
             publish_weights(self.path, Path(self.publish_to))
-        if self.cases["test"]:
+        if self.cases["test"] and self.score_holdout:
             self._score(str(trainer.state.device))
 
     def _score(self, device: str) -> None:
@@ -108,14 +110,7 @@ class RunFolder:
 
     def _split(self, findings: Mapping[Case, Finding]) -> dict[str, list[dict[str, str]]]:
         return {
-            role: [
-                {
-                    "site": case.site,
-                    "case": case.name,
-                    "content": f"{findings[case].fingerprint}-{findings[case].label_checksum:08x}",
-                }
-                for case in cases
-            ]
+            role: [{"site": case.site, "case": case.name, "content": findings[case].content} for case in cases]
             for role, cases in self.cases.items()
         }
 

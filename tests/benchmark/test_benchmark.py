@@ -1,11 +1,13 @@
 import shutil
 
+import nibabel
+import numpy as np
 import pytest
 
 from dgseg.benchmark.grid import read_grids
 from dgseg.benchmark.records import Record, read_records
 from dgseg.benchmark.tables import build_table
-from support import BRIEF, dgseg, dgseg_error, rows
+from support import BRIEF, dgseg, dgseg_error, rows, save, voxels
 
 
 def record(variant, site, seed, scores):
@@ -35,6 +37,25 @@ def test_a_dry_run_lists_the_runs_and_what_the_data_cannot_support(eyes, tmp_pat
     assert shown.count("to run") == 9
     assert "saml/Domain1-seed0: SAML needs at least 3 source sites" in shown
     assert not (tmp_path / "b").exists()
+
+
+def test_a_variant_that_cannot_be_built_is_an_error_before_any_training(sites, tmp_path):
+    (tmp_path / "grid.yaml").write_text("erm: {method: erm}\nno_passes: {mc_passes: 0}\n")
+    message = dgseg_error("benchmark", sites, "-o", tmp_path / "b", "--grid", tmp_path / "grid.yaml", *BRIEF)
+    assert "no_passes cannot be built: Monte Carlo dropout needs at least one pass" in message
+    assert not (tmp_path / "b").exists()
+
+
+def test_records_follow_the_content_of_the_data_and_not_its_place(sites, tmp_path, capsys):
+    (tmp_path / "grid.yaml").write_text("erm: {method: erm}\n")
+    options = ("-o", tmp_path / "b", "--grid", tmp_path / "grid.yaml", "--sites", "site_b", *BRIEF)
+    dgseg("benchmark", sites, *options)
+    moved = shutil.copytree(sites, tmp_path / "moved")
+    dgseg("benchmark", moved, *options, "--dry-run")
+    assert "erm/site_b-seed0: finished" in capsys.readouterr().out
+    label = next(moved.glob("site_a/*_segmentation*"))
+    save(label, np.roll(voxels(label), 1, axis=0), nibabel.load(label).affine)
+    assert "other settings or cases" in dgseg_error("benchmark", moved, *options)
 
 
 @pytest.fixture
