@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ..errors import InputError, nearest
 from ..version import __version__
+from .startup import quick_imports
 
 _MODEL = "prostate, fundus, or a run's or an exported bundle's folder"
 _TASK = "prostate (default), fundus, or a task file"
@@ -92,7 +93,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser, subparsers = build_parser()
     options, extra = parser.parse_known_args(arguments)
     subparser = subparsers[options.command]
-    from . import commands
+    with quick_imports(lean=options.command in ("predict", "evaluate", "check")):
+        from . import commands
 
     try:
         if extra and subparser.epilog is None:

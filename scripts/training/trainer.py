@@ -17,7 +17,7 @@ from torch.nn.parallel import DistributedDataParallel
 from .. import ranks
 from ..data.loader import SliceLoader
 from ..errors import InputError
-from ..hardware import autocast, place
+from ..hardware import autocast, place, reuse_freed_memory
 from ..methods.method import Method
 
 
@@ -73,6 +73,7 @@ class MethodTrainer(SupervisedTrainer):
         return int(self.state.max_epochs * self.state.epoch_length)
 
     def run(self) -> None:  # type: ignore[override]
+        reuse_freed_memory(2**30)
         self.state.epoch_length = self.loader.epoch_length
         self._stepped: torch.nn.Module = self.method
         if ranks.count() > 1:
