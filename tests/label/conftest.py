@@ -14,7 +14,7 @@ import pytest
 
 
 @contextmanager
-def _serving(command, cwd, **environment):
+def serve(command, cwd, **environment):
     """Start a server on a free loopback port, and yield a client for it."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -46,4 +46,4 @@ def _serving(command, cwd, **environment):
 
 @pytest.fixture(scope="session")
 def serving():
-    return _serving
+    return serve
