@@ -14,7 +14,8 @@ def reuse_freed_memory(largest_block: int) -> None:
     """Have glibc keep freed blocks up to this many bytes. Otherwise each layer's output is paged in afresh."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, largest_block)
+        if not mallopt(_M_MMAP_THRESHOLD, largest_block):
+            mallopt(_M_MMAP_THRESHOLD, 2**25)  # the most that glibc takes before 2.35
         mallopt(_M_TRIM_THRESHOLD, min(8 * largest_block, 2**31 - 1))
 
 

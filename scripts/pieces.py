@@ -13,8 +13,10 @@ def largest_piece(mask: np.ndarray, diagonal: bool = False) -> np.ndarray:
 
 
 def bounding_box(mask: np.ndarray) -> Box | None:
-    boxes = ndimage.find_objects(mask.view(np.uint8))
-    return boxes[0] if boxes else None
+    """From the mask's shadow on each axis; `ndimage.find_objects` is many times slower on a large scan."""
+    axes = range(mask.ndim)
+    shadows = [np.flatnonzero(mask.any(axis=tuple(other for other in axes if other != axis))) for axis in axes]
+    return tuple(slice(int(hits[0]), int(hits[-1]) + 1) for hits in shadows) if shadows[0].size else None
 
 
 def box_centre(box: Box) -> np.ndarray:

@@ -109,7 +109,12 @@ class Task:
 
     def to_structures(self, mask: np.ndarray) -> np.ndarray:
         """One boolean channel per structure, in front of the mask's axes."""
-        return np.stack([np.logical_or.reduce([mask == v for v in parts]) for parts in self.structures.values()])
+        # Masks are in Fortran order, and changing the order of a large one costs more than all else here.
+        structures = np.moveaxis(np.zeros((*mask.shape, self.channels), bool, order="F"), -1, 0)
+        for structure, values in zip(structures, self.structures.values(), strict=True):
+            for value in values:
+                structure |= mask == value
+        return structures
 
     def to_labels(self, logits: np.ndarray) -> np.ndarray:
         """The likeliest mask value for each column of (structures, pixels) logits."""

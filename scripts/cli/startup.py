@@ -1,23 +1,27 @@
-"""Importing MONAI in less time."""
+"""Importing MONAI and itk in less time."""
 
 import gc
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 # MONAI imports each of these at once if it is installed, for tracking, tables, plots and signals.
-_UNUSED_TO_SEGMENT = ("matplotlib", "mlflow", "onnx", "onnxruntime", "pandas", "scipy.signal", "sklearn", "torchvision")
+_UNUSED_TO_SEGMENT = ("matplotlib", "mlflow", "onnx", "onnxruntime", "pandas", "scipy.signal", "sklearn")
 
 
 @contextmanager
 def quick_imports(lean: bool) -> Iterator[None]:
     """Spare the garbage collector the modules, which live as long as the process.
 
-    With `lean`, MONAI also goes without the packages that segmenting never asks it for.
+    With `lean`, MONAI also goes without the packages that segmenting never asks it for, and itk loads only the
+    readers that are named.
     """
     if "monai" in sys.modules:
         yield
         return
+    if lean:
+        os.environ.setdefault("ITK_PYTHON_DEFAULTFACTORYLOADING", "0")
     hidden = [name for name in _UNUSED_TO_SEGMENT if lean and name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     gc.disable()

@@ -126,8 +126,10 @@ def _read_itk(path: Path, suffix: str) -> Scan:
         direction = np.array(reader.GetDirection(axis))[:3]
         affine[: len(direction), axis] = direction * reader.GetSpacing(axis)
         affine[axis, 3] = reader.GetOrigin(axis)
-    pixels = itk.array_from_image(itk.imread(str(path), itk.F, imageio=reader))
-    return Scan(pixels.T.reshape(shape), LPS_TO_RAS @ affine)
+    # `itk.imread` would look for a reader among all that itk has, whatever it is given.
+    loader = itk.ImageFileReader[itk.Image[itk.F, len(axes)]].New(FileName=str(path), ImageIO=reader)
+    loader.Update()
+    return Scan(itk.array_from_image(loader.GetOutput()).T.reshape(shape), LPS_TO_RAS @ affine)
 
 
 def _read_dicom(series: DicomSeries) -> Scan:

@@ -21,12 +21,14 @@ class _UpStage(nn.Module):
     def __init__(self, width: int, first: bool) -> None:
         super().__init__()
         self.narrow = nn.Identity() if first else conv_norm_relu(2 * width, width, 3)
-        self.halve = conv_norm_relu(width, width // 2, 1)
+        self.halve = nn.Conv2d(width, width // 2, 1)
+        self.norm = nn.BatchNorm2d(width // 2)
         self.refine = conv_norm_relu(width, width, 3)
 
     def forward(self, deep: Tensor, skip: Tensor) -> Tensor:
-        upsampled = F.interpolate(self.narrow(deep), size=skip.shape[2:], mode="bilinear")
-        return self.refine(torch.cat([self.halve(upsampled), skip], dim=1))
+        # A 1x1 convolution commutes with bilinear upsampling, so it runs at the small size.
+        upsampled = F.interpolate(self.halve(self.narrow(deep)), size=skip.shape[2:], mode="bilinear")
+        return self.refine(torch.cat([F.relu(self.norm(upsampled), inplace=True), skip], dim=1))
 
 
 class PaperUNet(SlicewiseNetwork):

@@ -8,11 +8,11 @@ import torch
 from monai.config.type_definitions import KeysCollection
 from monai.transforms.post.dictionary import Invertd
 from monai.transforms.transform import MapTransform
-from scipy import ndimage, special
+from scipy import special
 from torch import Tensor
 
 from ..images.scan import Scan
-from ..pieces import largest_piece
+from ..pieces import bounding_box, largest_piece
 from ..task import Task
 from .preprocessing import resize_slices
 
@@ -36,8 +36,7 @@ def restore_probability(probability: Tensor, scan: Scan) -> np.ndarray:
 def mask_from_levels(levels: np.ndarray, task: Task) -> np.ndarray:
     """The (X, Y, Z) uint8 mask for (K, X, Y, Z) probability levels."""
     mask = np.zeros(levels.shape[1:], np.uint8, order="F")
-    candidates = (levels > 127).any(axis=0)
-    for box in ndimage.find_objects(candidates.view(np.uint8)):
+    if box := bounding_box(levels.max(axis=0) > 127):
         inside = levels[(slice(None), *box)]
         labels = task.to_labels(_LEVEL_LOGITS[inside.reshape(len(inside), -1)]).reshape(inside.shape[1:])
         mask[box] = labels * largest_piece(labels > 0) if task.one_piece else labels

@@ -1,5 +1,6 @@
 import pytest
 import torch
+import torch.nn.functional as F
 from safetensors.torch import save_file
 
 from dgseg import InputError, PaperUNet, ResNetUNet
@@ -8,6 +9,13 @@ from dgseg.networks.weights import load_pretrained_encoder, load_weights, save_w
 
 def test_the_papers_network_has_its_parameter_count():
     assert sum(parameter.numel() for parameter in PaperUNet(3, 2).parameters()) == 3_185_266
+
+
+def test_the_papers_decoder_stage_equals_one_that_upsamples_first():
+    stage, deep, skip = PaperUNet(width=4).up1, torch.rand(2, 16, 5, 6), torch.rand(2, 4, 10, 12)
+    halved = stage.halve(F.interpolate(stage.narrow(deep), scale_factor=2, mode="bilinear"))
+    plain = stage.refine(torch.cat([stage.norm(halved).relu(), skip], dim=1))
+    torch.testing.assert_close(stage(deep, skip), plain, atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("network", [ResNetUNet(3, 2, encoder_width=4), PaperUNet(3, 2, width=4)])

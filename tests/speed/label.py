@@ -1,4 +1,4 @@
-"""A warm `/infer` of `dgseg label`, beside `dgseg predict`'s time per scan.
+"""A warm `/infer` of `dgseg label`, beside `dgseg predict`'s time per scan without its start-up.
 
 .venv-label/bin/python tests/speed/label.py FOLDER
 """
@@ -20,7 +20,10 @@ if __name__ == "__main__":
         studies = Path(folder) / "studies"
         studies.mkdir()
         names = [Path(shutil.copy(scan, studies)).name.removesuffix(".nii.gz") for scan in scans]
-        per_scan = run(*DGSEG, "predict", studies, "-o", Path(folder) / "out")[0] / len(scans)
+        one, every = (
+            run(*DGSEG, "predict", given, "-o", Path(folder) / f"out-{given.name}")[0] for given in (scans[0], studies)
+        )
+        per_scan = (every - one) / (len(scans) - 1)
         with serve(["dgseg", "label", studies], Path(folder)) as client:
             # This returns once the server has scored every study, and so is idle.
             client.post("/activelearning/least_confident").raise_for_status()

@@ -15,6 +15,8 @@ import torch
 import torch.nn.functional as F
 from timing import seconds
 
+from dgseg.hardware import has_native_bf16
+
 BATCH, STEPS = 8, 3
 
 
@@ -98,4 +100,5 @@ if __name__ == "__main__":
     else:
         outputs = (subprocess.check_output([sys.executable, __file__, side, device, n]) for n in ("plain", "ours"))
         plain, ours = (float(output.split()[-1]) for output in outputs)
-        print(f"{side} x {side} on {device}: plain {plain:.2f} s, ours {ours:.2f} s; {plain / ours:.2f}x")
+        precision = "bf16" if has_native_bf16(torch.device(device)) else "float32"
+        print(f"{side} x {side} on {device}: plain {plain:.2f} s, ours ({precision}) {ours:.2f} s; {plain / ours:.2f}x")

@@ -31,7 +31,7 @@ def nnunet_seconds(scans, folder, programs, model, *options):
         inputs = link(scans[:count], folder / f"in{count}", "_0000.nii.gz")
         places = ("-i", inputs, "-o", folder / f"out{count}", "-m", model)
         command = Path(programs) / "nnUNetv2_predict_from_modelfolder"
-        taken.append(run(command, *places, "-f", "all", "-device", "cpu", *options)[0])
+        taken.append(run(command, *places, "-f", "all", "-device", "cpu", "-npp", 1, *options)[0])
     return taken[0] + (taken[1] - taken[0]) / (FEW - 1) * (len(scans) - 1)
 
 

@@ -1,24 +1,19 @@
 """What the speed benchmarks share."""
 
-import os
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 DGSEG = (sys.executable, "-m", "dgseg")
 
 
-def run(*command, **environment):
-    """Seconds and peak gigabytes of a whole process."""
-    with tempfile.TemporaryFile("w+") as log:
-        start = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, env={**os.environ, **environment})
-        _, status, usage = os.wait4(process.pid, 0)
-        log.seek(0)
-        assert status == 0, log.read()
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+def run(*command):
+    """Seconds and peak gigabytes of a whole process, by GNU time; a direct child would inherit our own peak."""
+    done = subprocess.run(["time", "-f", "\n%e %M", *map(str, command)], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    taken, kibibytes = map(float, done.stderr.split()[-2:])
+    return taken, kibibytes * 1024 / 1e9
 
 
 def seconds(action):

@@ -5,6 +5,7 @@ dgseg evaluate DATA --site SITE --predictions OUT/predictions
 
 It keeps its own plan, augmentation and optimiser. The batch is cut to 2, and the learning rate's schedule runs on the
 clock. Preprocessing is not charged to it, it spends nothing on validation, and its masks keep their largest piece.
+It predicts without mirroring, which on a CPU takes four times as long.
 """
 
 import json
@@ -56,7 +57,7 @@ def predict(model, scans, folder):
     from nnunetv2.inference.predict_from_raw_data import nnUNetPredictor
     from nnunetv2.postprocessing.remove_connected_components import remove_all_but_largest_component_from_segmentation
 
-    predictor = nnUNetPredictor(device=torch.device("cpu"), perform_everything_on_device=False, allow_tqdm=False)
+    predictor = nnUNetPredictor(use_mirroring=False, perform_everything_on_device=False, device=torch.device("cpu"))
     predictor.initialize_from_trained_model_folder(str(model), ["all"])
     files = predictor.plans_manager.image_reader_writer_class()
     folder.mkdir()
@@ -70,9 +71,10 @@ def predict(model, scans, folder):
 def main(data, site, out, minutes=20):
     data, out = Path(data), Path(out).absolute()
     os.environ.update({f"nnUNet_{name}": str(out / name) for name in ("raw", "preprocessed", "results")})
-    os.environ["nnUNet_n_proc_DA"] = "0"  # noqa: SIM112  the loader shares the cores, as ours does
+    assert scans_in(data / site), f"There is no site {site}."
     write_dataset(data, site, out / "raw" / DATASET)
     run(Path(sys.executable).with_name("nnUNetv2_plan_and_preprocess"), "-d", 1, "-c", "2d", "-np", 1, "-npfp", 1)
+    os.environ.update(nnUNet_n_proc_DA="0")  # its loader shares the cores, as ours does
     (out / "model").symlink_to(train(out / "preprocessed" / DATASET, 60 * float(minutes)))
     predict(out / "model", scans_in(data / site), out / "predictions")
 

@@ -1,10 +1,9 @@
 """A default training run, start to finish, beside its own forward and backward passes alone.
 
-python tests/speed/training.py DATA [OPTION...]     the options go to `dgseg train`
+python tests/speed/training.py DATA RUN [OPTION...]     such as --task fundus or --holdout SITE
 """
 
 import sys
-import tempfile
 from pathlib import Path
 
 import torch
@@ -39,7 +38,8 @@ def passes_alone(config):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        whole, gigabytes = run(*DGSEG, "train", sys.argv[1], "-o", folder, *sys.argv[2:])
-        alone = passes_alone(read_config(Path(folder) / "configs" / "train.yaml"))
+    data, folder, *options = sys.argv[1:]
+    Path(folder).mkdir(parents=True)
+    whole, gigabytes = run(*DGSEG, "train", data, "-o", folder, *options)
+    alone = passes_alone(read_config(Path(folder) / "configs" / "train.yaml"))
     print(f"{whole:.0f} s, {gigabytes:.2f} GB; {whole / alone:.2f}x the {alone:.0f} s of its passes")
