@@ -20,8 +20,9 @@ task:
   axial_t2: true
   volume_ml: [8, 400]
 precision: auto  # bf16 where the hardware has it; or float32, or bf16
-pixel_mm: 1.25
-patch: 96  # the side, in pixels, that the network trains on and looks closely at
+pixel_mm: $1.5 if @task.one_piece else 1.25
+# The side, in pixels, that the network trains on and looks closely at.
+patch: $(64 if @task.is_volume else 80) if @task.one_piece else 96
 fill: $0.6 if @task.one_piece and not @task.is_volume else None  # photos: the share of it that the object spans
 passes: 4  # Monte Carlo passes at inference
 network_def:
@@ -45,9 +46,11 @@ inferer:
   _target_: scripts.MonteCarloInferer
   passes: "@passes"
   window: $@patch if @task.one_piece else None
+  tile: "@patch"
   fill: "@fill"
   zooms: [1.0, 1.0, 0.833, 1.167]
   mirror: $@task.mirror
+  smooth_mm: $3 if @task.one_piece and @task.volume_ml[0] >= 5 else 0  # it would erase a small object
   precision: "@precision"
 postprocessing:
   _target_: Compose

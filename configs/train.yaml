@@ -8,23 +8,24 @@ holdout: null
 val_fraction: 0.1
 init: null  # a model to fine-tune
 encoder_weights: timm/resnet18.a1_in1k  # a Hugging Face repository, a file, or null
+frozen_layers: $[] if @encoder_weights is None else ['encoder.conv1', 'encoder.bn1', 'encoder.layer1']
 publish_to: null  # set when MONAI Label trains
 device: {_target_: scripts.default_device}
 seed: 0
 
-epochs: $24 if @init is None else 6
+epochs: $40 if @init is None else 6
 steps_per_epoch: 50
 batch_size: 8
-learning_rate: $0.0006 if @init is None else 0.0002
-val_interval: 12
-checkpoint_steps: 50
+learning_rate: $0.0012 if @init is None else 0.0003
+val_interval: 20
+checkpoint_steps: 200
 
 use_amplitude_mix: true
 use_consistency: true
 use_uncertainty: true
 mix_alpha: 0.1
 mix_window: 0.1
-beta: 2.0  # the consistency weight
+beta: 1.0  # the consistency weight
 ema_momentum: 0.99
 ema_warm_up: true
 mc_passes: 2
@@ -39,8 +40,9 @@ task:
   axial_t2: true
   volume_ml: [8, 400]
 precision: auto  # bf16 where the hardware has it; or float32, or bf16
-pixel_mm: 1.25
-patch: 96  # the side, in pixels, that the network trains on and looks closely at
+pixel_mm: $1.5 if @task.one_piece else 1.25
+# The side, in pixels, that the network trains on and looks closely at.
+patch: $(64 if @task.is_volume else 80) if @task.one_piece else 96
 fill: $0.6 if @task.one_piece and not @task.is_volume else None  # photos: the share of it that the object spans
 passes: 4  # Monte Carlo passes at inference
 network_def:
@@ -64,9 +66,11 @@ inferer:
   _target_: scripts.MonteCarloInferer
   passes: "@passes"
   window: $@patch if @task.one_piece else None
+  tile: "@patch"
   fill: "@fill"
   zooms: [1.0, 1.0, 0.833, 1.167]
   mirror: $@task.mirror
+  smooth_mm: $3 if @task.one_piece and @task.volume_ml[0] >= 5 else 0  # it would erase a small object
   precision: "@precision"
 postprocessing:
   _target_: Compose
@@ -75,7 +79,7 @@ postprocessing:
     - {_target_: scripts.ForMonaiLabeld, keys: pred}
 # --- End of the model. ---
 
-network: "@network_def"
+network: {_target_: scripts.with_frozen_layers, network: "@network_def", layers: "@frozen_layers"}
 teacher: {_target_: copy.deepcopy, x: "@network"}
 colour: $0.0 if @task.is_volume else 0.5
 augmentation:

@@ -26,6 +26,7 @@ from .methods.method import Method as Method
 from .methods.mixup import Mixup as Mixup
 from .methods.saml import Saml as Saml
 from .methods.uncertainty import UncertaintyMethod as UncertaintyMethod
+from .networks.freezing import with_frozen_layers as with_frozen_layers
 from .networks.paper_unet import PaperUNet as PaperUNet
 from .networks.resnet_unet import ResNetUNet as ResNetUNet
 from .task import Task as Task

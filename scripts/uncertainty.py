@@ -29,14 +29,14 @@ def has_dropout(network: nn.Module) -> bool:
 @contextmanager
 def frozen_norms(network: nn.Module, dropout: bool) -> Iterator[None]:
     """Evaluation mode, so that passes never change norm statistics, with dropout as asked."""
-    modes = [(module, module.training) for module in network.modules()]
-    for module, _ in modes:
-        module.training = dropout and isinstance(module, _DropoutNd)
+    switched = [m for m in network.modules() if m.training != (dropout and isinstance(m, _DropoutNd))]
+    for module in switched:
+        module.training = not module.training
     try:
         yield
     finally:
-        for module, training in modes:
-            module.training = training
+        for module in switched:
+            module.training = not module.training
 
 
 @torch.no_grad()

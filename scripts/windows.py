@@ -19,12 +19,26 @@ class Window:
         top, left = np.rint(centre - side / 2).astype(int).tolist()
         return cls(top, left, round(side))
 
+    def scaled(self, factor: float) -> "Window":
+        return Window.around(np.add((self.top, self.left), self.side / 2), self.side * factor)
+
+    def seen_from(self, other: "Window") -> "Window":
+        """The same place, in the coordinates of what `other` cuts."""
+        return Window(self.top - other.top, self.left - other.left, self.side)
+
     def _margins(self, height: int, width: int) -> tuple[int, int, int, int]:
         return -self.left, self.left + self.side - width, -self.top, self.top + self.side - height
 
-    def cut(self, slices: Tensor, fill: float) -> Tensor:
-        """(..., H, W) to (..., side, side)."""
-        return F.pad(slices, self._margins(*slices.shape[-2:]), value=fill)
+    def cut(self, slices: Tensor, fill: float | None) -> Tensor:
+        """(..., H, W) to (..., side, side). Past the border lies `fill`; with None, the border's own pixels.
+
+        A photograph takes None: black just beyond a tight crop makes the network draw back from it.
+        """
+        if fill is not None:
+            return F.pad(slices, self._margins(*slices.shape[-2:]), value=fill)
+        for axis, start in ((-2, self.top), (-1, self.left)):
+            slices = slices.index_select(axis, torch.arange(start, start + self.side).clamp(0, slices.shape[axis] - 1))
+        return slices
 
     def cut_with_surroundings(self, slices: Tensor, box: tuple[slice, ...]) -> Tensor:
         """Like `cut`, but past each border the strip between it and `box` repeats, mirrored back and forth."""

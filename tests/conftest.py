@@ -34,21 +34,8 @@ def eyes(tmp_path_factory):
 def run(sites, tmp_path_factory):
     """A model that really segments the synthetic glands, with site_d held out."""
     folder = tmp_path_factory.mktemp("trained") / "run"
-    dgseg(
-        "train",
-        sites,
-        "-o",
-        folder,
-        "--holdout",
-        "site_d",
-        "--epochs",
-        8,
-        "--val_fraction",
-        0.34,
-        "--val_interval",
-        8,
-        *SMALL,
-    )
+    options = ("--holdout", "site_d", "--epochs", 14, "--val_fraction", 0.34, "--val_interval", 14)
+    dgseg("train", sites, "-o", folder, *options, *SMALL)
     return folder
 
 

@@ -72,12 +72,13 @@ def with_package(config: Any, package: str) -> Any:
 
 
 def plain(config: Mapping[str, Any]) -> Config:
-    """As a run stores it: JSON types, public names, and without what MONAI adds for one invocation."""
+    """As a run stores it: JSON types, public names, and without what is added for one invocation."""
     added = (TRACKING_KEYS - {"output_dir"}) | {ConfigParser.meta_key}
     kept = {key: value for key, value in config.items() if key not in added}
     stored: Config = with_package(json.loads(json.dumps(kept, default=_as_text)), "dgseg")
     for section in (stored.get("train", {}), stored.get("validate", {})):
         section["handlers"] = [h for h in section.get("handlers", ()) if h.get("_target_") not in _ADDED_HANDLERS]
+    stored.get("run_folder", {}).pop("score_holdout", None)
     return stored
 
 

@@ -32,7 +32,7 @@ class Finding:
 
     @property
     def content(self) -> str:
-        return f"{self.fingerprint}-{self.label_checksum:08x}"
+        return f"{self.fingerprint}-{self.label_checksum:08x}-{'x'.join(map(str, self.spacing))}"
 
 
 def check_cases(cases: Sequence[Case], task: Task) -> list[Finding]:

@@ -127,16 +127,20 @@ class SliceLoader:
         stack = self.dataset.read(case, index)
         if self.patch is None:
             return stack
+        zoom = self.fill * self.patch / box_width(case.box) if self.fill and case.box else 1.0
+        # Shrink before cutting and enlarge after it, so that nothing large is ever made.
+        shrink = min(zoom, 1.0)
+        stack = resize(stack[None], tuple(max(1, round(length * shrink)) for length in case.shape[2:]))[0]
         if case.box is None or random.random() < self.anywhere:
             centre = random.uniform(0.1, 0.9, 2) * case.shape[2:]
         else:
             centre = box_centre(case.box) if self.dataset.task.one_piece else random.choice(case.landmarks)
-        covered = box_width(case.box) / self.fill if self.fill and case.box else self.patch
-        window, structures = Window.around(centre, 2 * covered), self.dataset.task.channels
+        window, structures = Window.around(centre * shrink, 2 * self.patch * shrink / zoom), self.dataset.task.channels
         image, label = stack[:-structures], window.cut(stack[-structures:], fill=0)
-        # A network that always sees black just beyond a tight crop does not know where to stop in a whole photo.
+        # A network that sees only smeared borders beyond a tight crop does not know where to stop in a whole photo.
         if self.fill and case.box and random.random() < _EXTENDED_SHARE:
-            image = window.cut_with_surroundings(image, case.box)
+            box = tuple(slice(math.floor(side.start * shrink), math.ceil(side.stop * shrink)) for side in case.box[:2])
+            image = window.cut_with_surroundings(image, box)
         else:
-            image = window.cut(image, fill=-1)
+            image = window.cut(image, fill=None if self.fill else -1)
         return resize(torch.cat([image, label])[None], (2 * self.patch, 2 * self.patch))[0]

@@ -23,7 +23,7 @@ _FOLDS, _SHRINKAGE, _SIDE, _MARGIN = 5, 0.02, 64, 1.15
 @torch.no_grad()
 def texture(network: nn.Module, photo: Tensor, box: Box) -> np.ndarray:
     """Mean early features of the object in a preprocessed (1, C, H, W) photo."""
-    patch = resize(Window.around(box_centre(box), box_width(box) * _MARGIN).cut(photo, fill=-1), (_SIDE, _SIDE))
+    patch = resize(Window.around(box_centre(box), box_width(box) * _MARGIN).cut(photo, fill=None), (_SIDE, _SIDE))
     features: list[Tensor] = network.encode(patch.to(next(network.parameters()).device))  # type: ignore[operator]
     return features[1].mean(dim=(0, 2, 3)).cpu().double().numpy()
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ..networks.slicewise import SlicewiseNetwork
 from ..transforms.amplitude_mix import mix_amplitude
-from .meta_step import contour_and_band, inner_gradient, region_means, run
+from .meta_step import contour_and_band, inner_gradient, region_means, run, trained_weights
 from .method import Batch, Method, require_sites
 
 
@@ -79,7 +79,8 @@ class FedDG(Method):
         restyled = mix_amplitude(image, batch["partner"], share, self.window).clamp(-1, 1)
         logits, decoded = run(client, image)
         gradients, inner = inner_gradient(client, self.loss(logits, label))
-        fast = {name: w - self.inner_rate * gradients[name].clamp(-100, 100) for name, w in client.named_parameters()}
+        weights = trained_weights(client)
+        fast = {name: weight - self.inner_rate * gradients[name].clamp(-100, 100) for name, weight in weights.items()}
         restyled_logits, restyled_decoded = run(client, restyled, fast)
 
         regions = torch.cat([region.repeat(2, 1, 1, 1) for region in contour_and_band(label)])

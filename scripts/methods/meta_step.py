@@ -28,9 +28,13 @@ def run(network: SlicewiseNetwork, image: Tensor, weights: Weights | None = None
     return result
 
 
+def trained_weights(network: nn.Module) -> Weights:
+    return {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
+
+
 def inner_gradient(network: nn.Module, loss: Tensor) -> tuple[Weights, Tensor]:
     """The detached gradient, and a stand-in for `loss` with its value and gradient that needs no second backward."""
-    weights = dict(network.named_parameters())
+    weights = trained_weights(network)
     gradients = torch.autograd.grad(loss, list(weights.values()), retain_graph=True)
     linear = torch.stack([(w * g).sum() for w, g in zip(weights.values(), gradients, strict=True)]).sum()
     return dict(zip(weights, gradients, strict=True)), loss.detach() + (linear - linear.detach())

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..networks.slicewise import SlicewiseNetwork
-from .meta_step import contour_and_band, inner_gradient, region_means, run
+from .meta_step import contour_and_band, inner_gradient, region_means, run, trained_weights
 from .method import Batch, Method, require_sites
 
 
@@ -66,7 +66,7 @@ class Saml(Method):
         fast = {
             name: weight
             - self.inner_rate * gradients[name] / (gradients[name].norm() / self._MAX_GRADIENT_NORM).clamp(min=1)
-            for name, weight in self.network.named_parameters()
+            for name, weight in trained_weights(self.network).items()
         }
         # The smoothness term also looks at three meta-train images, from both of their sites.
         seen = torch.cat([train[:3], test])

@@ -1,5 +1,7 @@
 """The paper's method."""
 
+from typing import Self
+
 import torch
 from torch import Tensor, nn
 
@@ -24,8 +26,8 @@ class UncertaintyMethod(Method):
         loss: takes logits, the label, and u or None.
         consistency: takes logits, the teacher's probability and the progress. None switches it off.
         monte_carlo: samples the teacher. None switches the uncertainty weight off.
-        both_views: false keeps only the second term of each line, so the student sees x^ alone. That nearly
-            halves the cost of an image, and loses little: for about half of them x^ is close to x.
+        both_views: false lets the student see x^ alone and the teacher x alone; the teacher's one Monte Carlo
+            mean is then both the consistency target and the source of u. A step costs under half as much.
     """
 
     def __init__(
@@ -47,14 +49,21 @@ class UncertaintyMethod(Method):
         self.consistency, self.monte_carlo = consistency, monte_carlo
         self.both_views = both_views
 
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        self.teacher.eval()
+        return self
+
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         image, mixed = batch["image"], batch.get("mixed", batch["image"])
         paired = self.both_views and "mixed" in batch
         student_views, teacher_views = ([image, mixed], [mixed, image]) if paired else ([mixed], [image])
         logits = self.network(channels_last(torch.cat(student_views)))
-        uncertainty = None if self.monte_carlo is None else binary_entropy(self.monte_carlo(self.teacher, mixed))
+        sampled = None if self.monte_carlo is None else self.monte_carlo(self.teacher, teacher_views[0])
+        uncertainty = None if sampled is None else binary_entropy(sampled)
         losses = [self.loss(view, batch["label"], uncertainty) for view in logits.chunk(len(student_views))]
         terms = {"segmentation": torch.stack(losses).mean()}
         if self.consistency is not None:
-            terms["consistency"] = self.consistency(logits, predict(self.teacher, torch.cat(teacher_views)), progress)
+            target = predict(self.teacher, torch.cat(teacher_views)) if self.both_views or sampled is None else sampled
+            terms["consistency"] = self.consistency(logits, target, progress)
         return terms

@@ -37,6 +37,7 @@ class EmaTeacherHandler:
         engine.add_event_handler(Events.ITERATION_COMPLETED, self.update)
 
     def start(self, engine: Engine) -> None:
+        self._followers, self._leaders = _averaged(self.teacher), _averaged(self.network)
         if engine.state.iteration == 0:
             self.teacher.load_state_dict(self.network.state_dict())
 
@@ -44,7 +45,7 @@ class EmaTeacherHandler:
     def update(self, engine: Engine) -> None:
         step = engine.state.iteration
         momentum = min(self.momentum, (1 + step) / (10 + step)) if self.warm_up else self.momentum
-        torch._foreach_lerp_(_averaged(self.teacher), _averaged(self.network), 1 - momentum)
+        torch._foreach_lerp_(self._followers, self._leaders, 1 - momentum)
 
 
 def _averaged(network: nn.Module) -> list[Tensor]:

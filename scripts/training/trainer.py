@@ -66,7 +66,7 @@ class MethodTrainer(SupervisedTrainer):
             train_handlers=train_handlers,
             decollate=False,
         )
-        self.add_event_handler(Events.EPOCH_STARTED, self._follow_step)
+        self.add_event_handler(Events.EPOCH_STARTED, self._start_epoch)
 
     @property
     def total_steps(self) -> int:
@@ -80,7 +80,8 @@ class MethodTrainer(SupervisedTrainer):
             self._stepped = DistributedDataParallel(self.method, find_unused_parameters=True)
         super().run()
 
-    def _follow_step(self) -> None:
+    def _start_epoch(self) -> None:
+        self.method.train()
         self.loader.step = self.state.iteration
 
     def _share_norm_statistics(self) -> None:
@@ -107,7 +108,6 @@ class MethodTrainer(SupervisedTrainer):
         batch = {key: v if key == "site" else v.to(device, non_blocking=True) for key, v in batchdata.items()}
         if step == 0:
             self.method.before_first_step()
-        self.method.train()
         batch = self.augmentation(batch)
         with autocast(device, self.precision):
             terms = self._stepped(batch, step / self.total_steps)

@@ -41,19 +41,20 @@ def terms(batch=BATCH, **options):
     return {name: term.item() for name, term in method(batch, 0.5).items()}
 
 
-WEIGHT = 1 - g(MIXED) * np.log(g(MIXED)) - (1 - g(MIXED)) * np.log(1 - g(MIXED))
+def weight(q):
+    return 1 - q * np.log(q) - (1 - q) * np.log(1 - q)
 
 
 def test_the_whole_loss():
     expected = {
-        "segmentation": (segmentation(f(X), WEIGHT) + segmentation(f(MIXED), WEIGHT)) / 2,
+        "segmentation": (segmentation(f(X), weight(g(MIXED))) + segmentation(f(MIXED), weight(g(MIXED)))) / 2,
         "consistency": 3 * (kl(g(MIXED), f(X)) + kl(g(X), f(MIXED))) / 2,
     }
     assert terms() == pytest.approx(expected, rel=1e-4)
 
 
 def test_one_view():
-    expected = {"segmentation": segmentation(f(MIXED), WEIGHT), "consistency": 3 * kl(g(X), f(MIXED))}
+    expected = {"segmentation": segmentation(f(MIXED), weight(g(X))), "consistency": 3 * kl(g(X), f(MIXED))}
     assert terms(both_views=False) == pytest.approx(expected, rel=1e-4)
 
 

@@ -73,6 +73,10 @@ def test_a_wrong_option_stops_before_any_work(sites, tmp_path, option, message):
     assert not (tmp_path / "run").exists()
 
 
+def test_frozen_layers_must_be_a_list(sites, tmp_path):
+    assert "give a list" in dgseg_error("train", sites, "-o", tmp_path, *BRIEF, "--frozen_layers", "encoder")
+
+
 def test_monais_command_line_refuses_a_misspelt_option_too():
     done = python("-m", "monai.bundle", "run", "--config_file", "configs/train.yaml", "--epoch", 5, check=False)
     assert done.returncode == 1

@@ -3,9 +3,11 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from dgseg import ResNetUNet
 from support import BRIEF, SMALL, dgseg, dgseg_error, phantom, place, python, rows, same_weights, save, voxels, weights
 
 
@@ -30,7 +32,7 @@ def test_a_run_learns_and_leaves_a_bundle(run):
     assert np.mean([float(row["dice"]) for row in scores]) > 0.8
     assert (run / "loss.png").read_bytes()[1:4] == (run / "examples.png").read_bytes()[1:4] == b"PNG"
     log = EventAccumulator(str(run / "tensorboard")).Reload()
-    assert [event.step for event in log.Scalars("consistency")] == list(range(1, 401))
+    assert [event.step for event in log.Scalars("consistency")] == list(range(1, 701))
     assert log.Scalars("validation_dice")[-1].value > 0.8
     for name in ("train", "inference"):
         text = (run / "configs" / f"{name}.yaml").read_text()
@@ -90,8 +92,8 @@ def test_with_every_component_off_it_equals_erm(sites, tmp_path):
 
 def test_another_monai_network_trains_and_predicts(sites, tmp_path):
     network = {"_target_": "BasicUNet", "spatial_dims": 2, "in_channels": 3, "out_channels": 1, "dropout": 0.1}
-    options = ("--network_def", repr({**network, "features": [8] * 6}), "--learning_rate", 0.01, "--epochs", 2)
-    dgseg("train", sites, "-o", tmp_path, "--holdout", "site_a", "--pixel_mm", 2.5, "--patch", 32, *options)
+    options = ("--network_def", repr({**network, "features": [8] * 6}), "--learning_rate", 0.01, "--epochs", 4)
+    dgseg("train", sites, "-o", tmp_path, "--holdout", "site_a", "--pixel_mm", 3, "--patch", 48, *options)
     assert np.mean([float(row["dice"]) for row in rows(tmp_path / "metrics.csv")]) > 0.5
 
 
@@ -136,6 +138,18 @@ def test_fine_tuning_starts_from_the_model_and_cannot_hold_out_what_it_saw(run, 
     renamed = shutil.copytree(sites, tmp_path / "renamed")
     (renamed / "site_a").rename(renamed / "new")
     assert "cannot be held out" in dgseg_error("train", renamed, "-o", tmp_path / "b", "--holdout", "new", *options)
+
+
+@pytest.mark.parametrize("method", ["uncertainty", "saml", "feddg"])
+def test_a_pretrained_encoders_first_layers_stay_and_the_rest_learn(sites, tmp_path, method):
+    pretrained = ResNetUNet(encoder_width=8).encoder.state_dict()
+    torch.save(pretrained, tmp_path / "encoder.pt")
+    options = ("--method", method, "--encoder_weights", tmp_path / "encoder.pt")
+    dgseg("train", sites, "-o", tmp_path / "run", *BRIEF, *options)
+    trained = weights(tmp_path / "run")
+    names = ("conv1.weight", "layer1.1.conv2.weight", "layer2.0.conv1.weight", "bn1.running_mean")
+    kept = [torch.allclose(trained[f"encoder.{name}"], pretrained[name], atol=1e-6) for name in names]
+    assert kept == [True, True, False, False]
 
 
 def test_a_missing_encoder_is_a_clear_error_and_the_folder_stays_usable(sites, tmp_path):
