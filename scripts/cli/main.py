@@ -12,6 +12,7 @@ _MODEL = "prostate, fundus, or a run's or an exported bundle's folder"
 _TASK = "prostate (default), fundus, or a task file"
 _DATA = "a folder that holds one folder per site, or a JSON datalist"
 _RECIPE = "paper, or an overlay file (default: the laptop recipe)"
+_GRID = "methods (default), ablation, beta, momentum, budget, or files"
 _PROTOCOLS = ("strict", "literature")
 _MORE = "Any top-level key of configs/{}.yaml is an option too, as in {}."
 
@@ -64,7 +65,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     benchmark = command("benchmark", "compare methods, leaving each site out", _MORE.format("train", "--epochs 16"))
     benchmark.add_argument("data", metavar="DATA", nargs="?", help=f"{_DATA}; without it, only rebuild the tables")
     benchmark.add_argument("-o", "--output", required=True, metavar="FOLDER")
-    benchmark.add_argument("--grid", nargs="+", default=["methods"], help="methods, ablation, beta, momentum, or files")
+    benchmark.add_argument("--grid", nargs="+", default=["methods"], help=_GRID)
     benchmark.add_argument("--task", default="prostate", help=_TASK)
     benchmark.add_argument("--recipe", help=_RECIPE)
     benchmark.add_argument("--sites", nargs="+", metavar="SITE", help="hold out only these (default: each)")
