@@ -55,11 +55,13 @@ class Predictor:
     def _predict(self, scan: Scan) -> Prediction:
         found = self._ensemble(scan)
 
-        def on_grid(array: np.ndarray) -> MetaTensor:
+        def on_grid(array: np.ndarray, are_levels: bool) -> MetaTensor:
+            # Reordered while still bytes, so that a large scan's maps are made only once.
             values = np.ascontiguousarray(array[..., 0] if scan.is_photo else array)
-            return MetaTensor(values, affine=torch.tensor(scan.affine))
+            return MetaTensor(values / np.float32(255) if are_levels else values, affine=torch.tensor(scan.affine))
 
-        mask, uncertainty, probability = map(on_grid, (found.mask[None], found.uncertainty[None], found.probability))
+        mask = on_grid(found.mask[None], are_levels=False)
+        uncertainty, probability = (on_grid(levels, True) for levels in (found.uncertainty_levels[None], found.levels))
         return Prediction(mask, uncertainty, probability, found.confidence, found.review_reasons, found.measurements)
 
 

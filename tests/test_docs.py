@@ -2,6 +2,8 @@ import re
 
 import pytest
 
+from dgseg.benchmark.records import read_records
+from dgseg.benchmark.tables import build_table
 from dgseg.bundles.overlays import load_task
 from dgseg.cli.main import build_parser
 from support import REPO, phantom, save
@@ -24,6 +26,13 @@ def test_the_python_examples_run(example, tmp_path, monkeypatch, capsys):
 def test_the_example_task_file_loads(tmp_path):
     (tmp_path / "task.yaml").write_text(blocks("yaml")[0])
     assert load_task(str(tmp_path / "task.yaml")).structures == {"kidney": [1, 2], "tumour": [2]}
+
+
+@pytest.mark.parametrize(("task", "score"), [("prostate", "dice"), ("prostate", "asd_mm"), ("fundus", "dice")])
+def test_the_published_tables_follow_from_the_records(task, score):
+    page = re.sub(" +", " ", (REPO / "docs" / "results.md").read_text())
+    for line in build_table(read_records(REPO / "docs" / "benchmark" / task), "strict", score):
+        assert re.sub(" +", " ", " | ".join(line)) in page
 
 
 def test_documented_options_exist():
