@@ -12,10 +12,10 @@ setup-label: .venv-label/installed
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@
 
-.venv-label/installed: pyproject.toml
+.venv-label/installed: pyproject.toml constraints-label.txt
 	$(PYTHON) -m venv .venv-label
-	$(LABEL_BIN)/pip install --quiet torch==2.14.1 torchvision==0.29.1 monai==1.6.2 pytest --editable ".[label]"
-	$(LABEL_BIN)/pip install --quiet --no-deps monailabel==0.8.5 pydicom-seg==0.4.1
+	$(LABEL_BIN)/pip install --quiet --constraint constraints-label.txt pytest --editable ".[label]"
+	$(LABEL_BIN)/pip install --quiet --constraint constraints-label.txt --no-deps monailabel pydicom-seg
 	touch $@
 
 demo: setup

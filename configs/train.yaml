@@ -25,6 +25,7 @@ use_consistency: true
 use_uncertainty: true
 mix_alpha: 0.1
 mix_window: 0.1
+mix_zero: $0 if @task.is_volume else -1  # photos are mixed from black up, so that their colours move
 beta: 1.0  # the consistency weight
 ema_momentum: 0.99
 ema_warm_up: true
@@ -108,6 +109,7 @@ augmentation:
       alpha: "@mix_alpha"
       window: "@mix_window"
       value_range: [-1, 1]
+      zero: "@mix_zero"
 loss:
   _target_: scripts.UncertaintyWeightedLoss
   dice_weight: 1.0

@@ -13,6 +13,7 @@ from .errors import InputError
 from .files import StrPath
 from .images.reading import read_scan
 from .images.scan import LPS_TO_RAS, Scan
+from .inference.segmentation import as_fraction
 from .inference.segmenter import load_ensemble
 
 
@@ -58,7 +59,7 @@ class Predictor:
         def on_grid(array: np.ndarray, are_levels: bool) -> MetaTensor:
             # Reordered while still bytes, so that a large scan's maps are made only once.
             values = np.ascontiguousarray(array[..., 0] if scan.is_photo else array)
-            return MetaTensor(values / np.float32(255) if are_levels else values, affine=torch.tensor(scan.affine))
+            return MetaTensor(as_fraction(values) if are_levels else values, affine=torch.tensor(scan.affine))
 
         mask = on_grid(found.mask[None], are_levels=False)
         uncertainty, probability = (on_grid(levels, True) for levels in (found.uncertainty_levels[None], found.levels))

@@ -8,6 +8,8 @@ from support import SMALL, dgseg, write_dofe
 
 # No test may need the network.
 os.environ["HF_HUB_OFFLINE"] = "1"
+# Exact comparisons need the CPU.
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
 @pytest.fixture(scope="session")

@@ -18,10 +18,10 @@ REPO = Path(__file__).resolve().parents[1]
 SAMPLE_DATA = REPO.parent / "shared" / "data"
 needs_sample_data = pytest.mark.skipif(not SAMPLE_DATA.is_dir(), reason="the real sample data is not here")
 
-# A small network and no download.
+# A small network, no download, and the same arithmetic on every CPU.
 SMALL = (
     *("--encoder_weights", "none", "--learning_rate", "0.003", "--pixel_mm", "2.0", "--patch", "48"),
-    *("--batch_size", "6"),
+    *("--batch_size", "6", "--precision", "float32"),
     *("--network_def::encoder_width", "8", "--network_def::decoder_widths", "[16,16,8]"),
 )
 BRIEF = (*SMALL, "--epochs", "1", "--steps_per_epoch", "3")

@@ -6,6 +6,7 @@ method:
   loss: "@loss"
   sites: $@train::dataset.sites
   window: 0.1
+  zero: "@mix_zero"
   consistency_weight: 0.5
   restoration_weight: 0.1
 train::dataloader::sites_per_batch: $len(@train::dataset.sites)

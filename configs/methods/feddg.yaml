@@ -7,7 +7,8 @@ method:
   sites: $@train::dataset.sites
   local_steps: 5
   inner_rate: 0.001
-  window: 0.01
+  window: $3.5 / @patch  # three cycles, as 0.01 of 384 pixels gives
+  zero: "@mix_zero"
   boundary_weight: 0.1
 train::dataloader::sites_per_batch: 1
 train::dataloader::partners: true

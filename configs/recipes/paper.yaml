@@ -36,6 +36,7 @@ augmentation::transforms:
     alpha: "@mix_alpha"
     window: "@mix_window"
     value_range: [-1, 1]
+    zero: "@mix_zero"
 optimizer:
   _target_: torch.optim.Adam
   params: $@method.to(@device).parameter_groups(@learning_rate)

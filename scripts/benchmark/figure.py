@@ -6,7 +6,6 @@ import numpy as np
 from PIL import Image
 
 from ..files import atomic_write
-from ..inference.picture import TILE
 
 
 def write_figure(folder: Path) -> None:
@@ -20,13 +19,13 @@ def write_figure(folder: Path) -> None:
     if not pictures:
         return
     sites, variants = (sorted(set(names)) for names in zip(*pictures, strict=True))
-    figure = Figure(figsize=(max(6, 2 * len(variants)), 2 * len(sites) + 0.6), layout="constrained")
+    figure = Figure(figsize=(max(6, 2 * len(variants) + 0.3), 2 * len(sites) + 0.6), layout="constrained")
     figure.suptitle("blue, green: predicted; yellow: true; orange: uncertainty")
     for (row, column), axes in np.ndenumerate(figure.subplots(len(sites), len(variants), squeeze=False)):
         axes.set(xticks=[], yticks=[])
-        axes.set_title(variants[column] * (row == 0), parse_math=False)
+        axes.set_title(variants[column] * (row == 0), parse_math=False, fontsize="medium")
         axes.set_ylabel(sites[row] * (column == 0), parse_math=False)
         if path := pictures.get((sites[row], variants[column])):
-            axes.imshow(np.asarray(Image.open(path))[:, 2 * TILE : 3 * TILE])
+            axes.imshow(np.asarray(Image.open(path)))
     with atomic_write(folder / "comparison.png") as stream:
         figure.savefig(stream, format="png", dpi=100)

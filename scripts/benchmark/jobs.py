@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,11 +21,11 @@ from ..evaluation.evaluate import score_case, score_model
 from ..evaluation.protocols import LITERATURE, STRICT
 from ..evaluation.tables import Row
 from ..files import write_bytes
-from ..inference.picture import draw, encode
+from ..inference.picture import close_up, encode
 from ..inference.segmentation import Segmentation
 from ..inference.segmenter import load_segmenter
 from .grid import Job
-from .records import Record, record_file
+from .records import Record, read_records, record_file
 
 logger = logging.getLogger("dgseg")
 
@@ -53,11 +54,19 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
-def is_finished(job: Job, folder: Path) -> bool:
-    path = record_file(folder, job.name)
-    if path.exists() and Record.read(path).settings != _settings(job, folder):
-        raise InputError(f"{path} was made with other settings or cases. Repeat those, or choose another folder.")
-    return path.exists()
+def refuse_other_records(jobs: Sequence[Job], folder: Path) -> None:
+    """The tables pool all of a folder's records, so those of other sites and seeds must fit these jobs too."""
+    by_variant = {job.variant: job for job in jobs}
+    for record in read_records(folder):
+        twin = replace(
+            by_variant.get(record.variant, jobs[0]), variant=record.variant, site=record.site, seed=record.seed
+        )
+        expected = _settings(twin, folder) if record.variant in by_variant else {"cases": twin.data_digest}
+        if any(record.settings[key] != value for key, value in expected.items()):
+            raise InputError(
+                f"{record_file(folder, twin.name)} was made with other settings or cases. "
+                "Repeat those, or choose another folder."
+            )
 
 
 def obstacle(job: Job, folder: Path) -> str:
@@ -93,7 +102,7 @@ def _score(job: Job, run: Path, picture: Path) -> dict[str, list[Row]]:
     def score_leniently(case: Case, result: Segmentation, truth: np.ndarray) -> None:
         lenient.extend(score_case(case, result.scan, model.task, result.mask, result.levels, truth, LITERATURE))
         if case is cases[0]:
-            write_bytes(picture, encode(draw(result, truth), "PNG"))
+            write_bytes(picture, encode(close_up(result, truth), "PNG"))
 
     return {STRICT.name: score_model([model], cases, run, STRICT, score_leniently), LITERATURE.name: lenient}
 

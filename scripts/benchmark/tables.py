@@ -90,7 +90,7 @@ def _mean_and_interval(scores: BySite, sites: Sequence[str]) -> tuple[str, str]:
     per_case = [scores[site].mean(axis=1) for site in sites]
     mean = np.mean([cases.mean() for cases in per_case])
     if not np.isfinite(mean):
-        return str(mean), ""
+        return "" if np.isnan(mean) else str(mean), ""
     random = np.random.default_rng(0)
     resampled = np.mean([random.choice(cases, (_RESAMPLES, len(cases))).mean(axis=1) for cases in per_case], axis=0)
     return f"{mean:.2f}", "[{:.2f}, {:.2f}]".format(*np.percentile(resampled, [2.5, 97.5]))
@@ -107,11 +107,12 @@ def _as_latex(table: list[list[str]], caption: str) -> str:
     head, *body = (" & ".join(f"{{{text(cell)}}}" for cell in line) + r" \\" for line in table)
     layout = "l" + "r" * (len(table[0]) - 1)
     lines = [
-        r"\begin{table}",
+        r"\begin{table}  % needs \usepackage{graphicx}",
         rf"\caption{{{text(caption)}}}",
+        r"\resizebox{\linewidth}{!}{%",
         rf"\begin{{tabular}}{{{layout}}}",
         r"\hline",
         head,
         r"\hline",
     ]
-    return "\n".join([*lines, *body, r"\hline", r"\end{tabular}", r"\end{table}", ""])
+    return "\n".join([*lines, *body, r"\hline", r"\end{tabular}}", r"\end{table}", ""])

@@ -7,7 +7,8 @@ from fire.parser import DefaultParseValue
 
 from ..benchmark.figure import write_figure
 from ..benchmark.grid import Job, expand, read_grids
-from ..benchmark.jobs import digest_data, is_finished, obstacle, run_jobs
+from ..benchmark.jobs import digest_data, obstacle, refuse_other_records, run_jobs
+from ..benchmark.records import record_file
 from ..benchmark.tables import write_tables
 from ..bundles.config import Config
 from ..bundles.overlays import load_task
@@ -38,9 +39,10 @@ def _plan(options: Namespace, overrides: Config, folder: Path) -> list[Job]:
     sites = [match_site(site, cases) for site in options.sites] if options.sites else sorted({c.site for c in cases})
     variants, digest = read_grids(options.grid), digest_data(check_cases(cases, task))
     jobs = expand(variants, sites, options.seeds, data, digest, options.task, options.recipe, overrides)
+    refuse_other_records(jobs, folder)
     pending = []
     for job in jobs:
-        state = "finished" if is_finished(job, folder) else obstacle(job, folder)
+        state = "finished" if record_file(folder, job.name).exists() else obstacle(job, folder)
         print(f"{job.name}: {state or 'to run'}")
         pending += [] if state else [job]
     return pending

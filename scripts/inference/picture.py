@@ -19,14 +19,15 @@ def draw(result: Segmentation, truth: np.ndarray | None = None) -> Image.Image:
     """Four tiles with the contour and the uncertainty: the whole image, then close-ups.
 
     A volume's close-ups are a low, a middle and a high slice of the mask. A photo's show it bare, outlined, and with
-    the uncertainty. A true mask, if given, is outlined in yellow.
+    the uncertainty. A true mask, if given, is outlined in yellow and sets the view, so that models can be compared.
     """
     scan = result.scan
     image = scan.to_slice_order(scan.pixels)
     mask, uncertainty = (scan.to_slice_order(array[None])[0] for array in (result.mask, result.uncertainty_levels))
     true_mask = None if truth is None else scan.to_slice_order(truth[None])[0]
     spacing, size = np.array(scan.slice_spacing[:2]), np.array(mask.shape[:2])
-    box = bounding_box(mask > 0) or tuple(slice(0, length) for length in mask.shape)
+    boxes = (bounding_box(shown > 0) for shown in (true_mask, mask) if shown is not None)
+    box = next(filter(None, boxes), tuple(slice(0, length) for length in mask.shape))
     whole = size / 2, float((size * spacing).max())
     extent = float((np.array([side.stop - side.start for side in box[:2]]) * spacing).max())
     close = box_centre(box), min(whole[1], max(1.7 * extent, whole[1] / 8))
@@ -46,6 +47,12 @@ def draw(result: Segmentation, truth: np.ndarray | None = None) -> Image.Image:
         # Radiologists view slices from the feet, with the front up.
         tiles.append(tile if scan.is_photo else tile[::-1, ::-1])
     return Image.fromarray(np.concatenate(tiles, axis=1).astype(np.uint8))
+
+
+def close_up(result: Segmentation, truth: np.ndarray) -> Image.Image:
+    """The one tile of `draw` that shows the middle of the object with contours and uncertainty."""
+    left = TILE * (3 if result.scan.is_photo else 2)
+    return draw(result, truth).crop((left, 0, left + TILE, TILE))
 
 
 def encode(picture: Image.Image, file_format: str) -> bytes:

@@ -18,6 +18,10 @@ _CUT_OFF_SHARE = 0.15
 _CUT_OFF_AREA = 0.7  # of the largest cross-section, on the first or last slice
 
 
+def as_fraction(levels: np.ndarray) -> np.ndarray:
+    return levels / np.float32(255)
+
+
 @dataclass(frozen=True, eq=False)
 class Segmentation:
     """Arrays lie on the input's own grid, in its axis order: (X, Y, Z), or (width, height, 1) for a photo.
@@ -38,17 +42,9 @@ class Segmentation:
     review_below: float
     unfamiliar: bool
 
-    @property
-    def probability(self) -> np.ndarray:
-        return self.levels / np.float32(255)
-
-    @property
-    def uncertainty(self) -> np.ndarray:
-        """Binary entropy in bits, 0 to 1, of each voxel's most uncertain structure."""
-        return self.uncertainty_levels / np.float32(255)
-
     @cached_property
     def uncertainty_levels(self) -> np.ndarray:
+        """Binary entropy in bits of each voxel's most uncertain structure, in 256 levels."""
         return _ENTROPY_LEVELS[self.levels.T].max(axis=-1).T
 
     @property

@@ -13,7 +13,7 @@ from monailabel.transform.writer import write_itk
 from ..errors import InputError
 from ..images.names import NIFTI_SUFFIXES, image_suffix
 from ..images.writing import encode_map, encode_mask, output_suffix
-from ..inference.segmentation import Segmentation
+from ..inference.segmentation import Segmentation, as_fraction
 from ..inference.segmenter import Ensemble, load_ensemble
 
 
@@ -68,5 +68,5 @@ class SegmentTask(InferTask):
             encode, values = (encode_map, found.uncertainty_levels) if self.uncertainty else (encode_mask, found.mask)
             path.write_bytes(encode(values, found.scan))
         else:
-            values = found.uncertainty if self.uncertainty else found.mask
+            values = as_fraction(found.uncertainty_levels) if self.uncertainty else found.mask
             write_itk(np.asarray(values), str(path), found.scan.affine, values.dtype, compress=True)

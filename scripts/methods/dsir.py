@@ -43,19 +43,21 @@ class Dsir(Method):
         loss: nn.Module,
         sites: Mapping[str, int],
         window: float = 0.1,
+        zero: float = 0.0,
         consistency_weight: float = 0.5,
         restoration_weight: float = 0.1,
     ) -> None:
         require_sites("DSIR", sites, 2)
         super().__init__(network, loss)
         self.restorer = Restorer(self.stages.bottleneck_channels, len(sites))
-        self.window, self.consistency_weight, self.restoration_weight = window, consistency_weight, restoration_weight
+        self.window, self.zero = window, zero
+        self.consistency_weight, self.restoration_weight = consistency_weight, restoration_weight
 
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         image, label, sites = batch["image"], batch["label"], batch["site"]
         share = torch.randint(10, (len(image),), device=image.device) / 10
         features = self.stages.encode(
-            channels_last(mix_amplitude(image, batch["partner"], share, self.window).clamp(-1, 1))
+            channels_last(mix_amplitude(image, batch["partner"], share, self.window, self.zero).clamp(-1, 1))
         )
         restyled, plain = self.stages.decode(features, list(image.shape[2:])), self.network(channels_last(image))
         restoration = [
@@ -63,7 +65,8 @@ class Dsir(Method):
             for site in sites.unique().tolist()
         ]
         # The two Bernoulli KLs add up to the difference in probability times the difference in logits.
-        symmetric_kl = ((plain.sigmoid() - restyled.sigmoid()) * (plain - restyled)).mean()
+        # The original averages over foreground and background, hence the half.
+        symmetric_kl = ((plain.sigmoid() - restyled.sigmoid()) * (plain - restyled)).mean() / 2
         return {
             "segmentation": self.loss(plain, label) + self.loss(restyled, label),
             "consistency": self.consistency_weight * symmetric_kl,

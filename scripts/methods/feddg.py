@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from ..networks.slicewise import SlicewiseNetwork
 from ..transforms.amplitude_mix import mix_amplitude
-from .meta_step import contour_and_band, inner_gradient, region_means, run, trained_weights
-from .method import Batch, Method, require_sites
+from .meta_step import contour_and_band, inner_gradient, region_means, run
+from .method import Batch, Method, require_sites, trained_weights
 
 
 def nt_xent(vectors: Tensor, classes: Tensor, valid: Tensor, temperature: float) -> Tensor:
@@ -33,6 +33,7 @@ class FedDG(Method):
         sites: each source site's number of cases, in the loader's order.
         local_steps: per client and round.
         window: the half-width of the mixed frequencies, as a share of the side.
+        zero: as in `RandAmplitudeMixd`.
     """
 
     def __init__(
@@ -43,6 +44,7 @@ class FedDG(Method):
         local_steps: int = 5,
         inner_rate: float = 1e-3,
         window: float = 0.01,
+        zero: float = 0.0,
         boundary_weight: float = 0.1,
     ) -> None:
         require_sites("FedDG", sites, 2)
@@ -51,12 +53,8 @@ class FedDG(Method):
         self.client_modules = nn.ModuleList(self.clients)
         self.network.requires_grad_(False)
         self.shares = [cases / sum(sites.values()) for cases in sites.values()]
-        self.local_steps, self.inner_rate, self.window, self.boundary_weight = (
-            local_steps,
-            inner_rate,
-            window,
-            boundary_weight,
-        )
+        self.local_steps, self.inner_rate, self.boundary_weight = local_steps, inner_rate, boundary_weight
+        self.window, self.zero = window, zero
 
     def before_first_step(self) -> None:
         for client in self.clients:
@@ -76,7 +74,7 @@ class FedDG(Method):
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         image, label, client = batch["image"], batch["label"], self.clients[int(batch["site"][0])]
         share = torch.rand(len(image), device=image.device)
-        restyled = mix_amplitude(image, batch["partner"], share, self.window).clamp(-1, 1)
+        restyled = mix_amplitude(image, batch["partner"], share, self.window, self.zero).clamp(-1, 1)
         logits, decoded = run(client, image)
         gradients, inner = inner_gradient(client, self.loss(logits, label))
         weights = trained_weights(client)

@@ -6,9 +6,9 @@ from torch import Tensor, nn
 
 from ..hardware import channels_last
 from ..networks.slicewise import SlicewiseNetwork
+from .method import Weights, trained_weights
 
 _BAND_PIXELS = 5
-Weights = dict[str, Tensor]
 
 
 class _WithFeatures(nn.Module):
@@ -26,10 +26,6 @@ def run(network: SlicewiseNetwork, image: Tensor, weights: Weights | None = None
     replaced = {f"network.{name}": tensor for name, tensor in (weights or {}).items()}
     result: tuple[Tensor, list[Tensor]] = torch.func.functional_call(_WithFeatures(network), replaced, (image,))
     return result
-
-
-def trained_weights(network: nn.Module) -> Weights:
-    return {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
 
 
 def inner_gradient(network: nn.Module, loss: Tensor) -> tuple[Weights, Tensor]:

@@ -9,6 +9,7 @@ from ..errors import InputError, TooFewSitesError
 from ..networks.slicewise import SlicewiseNetwork
 
 Batch = Mapping[str, Tensor]
+Weights = dict[str, Tensor]
 
 
 class Method(nn.Module):
@@ -40,7 +41,7 @@ class Method(nn.Module):
 
     def parameter_groups(self, learning_rate: float, decoder_rate_factor: float = 1.0) -> list[dict[str, Any]]:
         """The optimiser's groups. What lies outside `network.encoder` can learn faster than a pretrained encoder."""
-        trained = {name: parameter for name, parameter in self.named_parameters() if parameter.requires_grad}
+        trained = trained_weights(self)
         encoder = [trained.pop(name) for name in list(trained) if ".encoder." in name]
         if not encoder:
             return [{"params": list(trained.values()), "lr": learning_rate}]
@@ -48,6 +49,10 @@ class Method(nn.Module):
             {"params": encoder, "lr": learning_rate},
             {"params": list(trained.values()), "lr": learning_rate * decoder_rate_factor},
         ]
+
+
+def trained_weights(network: nn.Module) -> Weights:
+    return {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
 
 
 def require_sites(method: str, sites: Mapping[str, int], minimum: int) -> None:

@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..networks.slicewise import SlicewiseNetwork
-from .meta_step import contour_and_band, inner_gradient, region_means, run, trained_weights
-from .method import Batch, Method, require_sites
+from .meta_step import contour_and_band, inner_gradient, region_means, run
+from .method import Batch, Method, require_sites, trained_weights
 
 
 def compactness(probability: Tensor, present: Tensor) -> Tensor:

@@ -27,7 +27,7 @@ class UncertaintyMethod(Method):
         consistency: takes logits, the teacher's probability and the progress. None switches it off.
         monte_carlo: samples the teacher. None switches the uncertainty weight off.
         both_views: false lets the student see x^ alone and the teacher x alone; the teacher's one Monte Carlo
-            mean is then both the consistency target and the source of u. A step costs under half as much.
+            mean is then both the consistency target and the source of u. The student makes half the passes.
     """
 
     def __init__(

@@ -12,17 +12,18 @@ from monai.utils.type_conversion import convert_to_dst_type, convert_to_tensor
 from torch import Tensor
 
 
-def mix_amplitude(images: Tensor, partners: Tensor, share: Tensor, window: float) -> Tensor:
+def mix_amplitude(images: Tensor, partners: Tensor, share: Tensor, window: float, zero: float = 0.0) -> Tensor:
     """Give (B, C, *space) images `share` (B,) of their partners' low-frequency amplitude, in float32."""
+    images, partners = images.float() - zero, partners.float() - zero
     axes, size = list(range(2, images.dim())), list(images.shape[2:])
-    spectrum = torch.fft.rfftn(images.float(), dim=axes)
+    spectrum = torch.fft.rfftn(images, dim=axes)
     weight = share.reshape(-1, *[1] * (images.dim() - 1))
     for axis, length in zip(axes, size, strict=True):
         index = torch.arange(spectrum.shape[axis], device=images.device)
         is_low = torch.minimum(index, length - index) <= int(window * length)
         weight = weight * is_low.reshape(-1, *[1] * (images.dim() - 1 - axis))
-    amplitude = torch.lerp(spectrum.abs(), torch.fft.rfftn(partners.float(), dim=axes).abs(), weight)
-    return torch.fft.irfftn(torch.polar(amplitude, spectrum.angle()), s=size, dim=axes)
+    amplitude = torch.lerp(spectrum.abs(), torch.fft.rfftn(partners, dim=axes).abs(), weight)
+    return torch.fft.irfftn(torch.polar(amplitude, spectrum.angle()), s=size, dim=axes) + zero
 
 
 class RandAmplitudeMixd(RandomizableTransform, MapTransform):
@@ -41,6 +42,8 @@ class RandAmplitudeMixd(RandomizableTransform, MapTransform):
         alpha: the Beta distribution's parameter.
         window: the half-width of M.
         value_range: the result is clipped to it; None leaves it unclipped.
+        zero: the intensity that amplitudes are measured from. The sign of an image's mean counts as phase, so a
+            colour photograph takes on its partner's colours only if this is its black.
         partner_key: take x' from this entry instead.
         spatial_dims: 2 or 3; tells a batch from a single image.
 
@@ -56,6 +59,7 @@ class RandAmplitudeMixd(RandomizableTransform, MapTransform):
         alpha: float = 0.1,
         window: float = 0.1,
         value_range: Sequence[float] | None = None,
+        zero: float = 0.0,
         partner_key: str | None = None,
         spatial_dims: int = 2,
         allow_missing_keys: bool = False,
@@ -63,7 +67,7 @@ class RandAmplitudeMixd(RandomizableTransform, MapTransform):
         MapTransform.__init__(self, keys, allow_missing_keys)
         RandomizableTransform.__init__(self, prob)
         self.out_keys = self.keys if out_keys is None else ensure_tuple_rep(out_keys, len(self.keys))
-        self.alpha, self.window, self.value_range = alpha, window, value_range
+        self.alpha, self.window, self.value_range, self.zero = alpha, window, value_range, zero
         self.partner_key, self.spatial_dims = partner_key, spatial_dims
         self._previous: dict[Hashable, Tensor] = {}
 
@@ -79,7 +83,7 @@ class RandAmplitudeMixd(RandomizableTransform, MapTransform):
             if position == 0:
                 self.randomize(len(images))
             shares = torch.tensor(self.shares, dtype=torch.float32).to(images.device, non_blocking=True)
-            mixed = mix_amplitude(images, self._partners(data, key, images), shares, self.window)
+            mixed = mix_amplitude(images, self._partners(data, key, images), shares, self.window, self.zero)
             if self.value_range is not None:
                 mixed = mixed.clamp(self.value_range[0], self.value_range[1])
             result[out_key] = convert_to_dst_type(mixed.reshape(data[key].shape), data[key], dtype=torch.float32)[0]

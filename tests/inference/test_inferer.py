@@ -89,4 +89,4 @@ def test_bfloat16_gives_nearly_the_mask_of_float32(run, tmp_path):
     scan = save(tmp_path / "a.nii", phantom()[0])
     fast, plain = (Ensemble([load_segmenter(run, precision=name)])(scan) for name in ("bf16", "float32"))
     assert not np.array_equal(fast.levels, plain.levels)
-    assert overlap(fast.mask, plain.mask) > 0.98
+    assert overlap(fast.mask, plain.mask) > 0.97

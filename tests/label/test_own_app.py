@@ -31,6 +31,14 @@ def predicted(studies, model, out):
     return {name.split(".")[0]: float(row["confidence"]) for name, row in cases(out).items()}
 
 
+def expect_the_least_confident(client, confidences):
+    offered = client.post("/activelearning/least_confident", json={}).json()
+    assert len(set(confidences.values())) > 1
+    assert offered["confidence"] == pytest.approx(min(confidences.values()), abs=1e-5)
+    assert offered["confidence"] == pytest.approx(confidences[offered["id"]], abs=1e-5)
+    return offered["id"]
+
+
 def test_it_listens_on_loopback_for_its_own_origin_only(client, studies):
     own = str(client.base_url).rstrip("/")
     assert f"Uvicorn running on {own}" in (studies.parent / "server.log").read_text()
@@ -68,12 +76,11 @@ def test_a_damaged_image_gets_its_cause(client):
 def test_the_loop_offers_the_least_confident_and_fine_tunes_only_its_own_copy(client, studies, run, tmp_path):
     original, before = weights(run), predicted(studies, run, tmp_path / "before")
     assert next(iter(client.get("/info/").json()["strategies"])) == "least_confident"
-    assert (
-        client.post("/activelearning/least_confident", json={}).json()["id"] == min(before, key=before.get) == "scan1"
-    )
+    # Which scan that is depends on the CPU and the thread count that trained the model.
+    first = expect_the_least_confident(client, before)
 
-    label = save(tmp_path / "label.nii.gz", phantom(1)[1])
-    client.put("/datastore/label?image=scan1", files={"label": (label.name, label.read_bytes())}).raise_for_status()
+    label = save(tmp_path / "label.nii.gz", phantom(int(first.removeprefix("scan")))[1])
+    client.put(f"/datastore/label?image={first}", files={"label": (label.name, label.read_bytes())}).raise_for_status()
     client.post("/train/prostate", json={"max_epochs": 1, "run_id": ""}).raise_for_status()
     deadline = time.monotonic() + 300
     while (task := client.get("/train/").json())["status"] in ("SUBMITTED", "RUNNING") and time.monotonic() < deadline:
@@ -84,7 +91,6 @@ def test_the_loop_offers_the_least_confident_and_fine_tunes_only_its_own_copy(cl
     assert same_weights(weights(run), original)
     assert not same_weights(weights(served), original)
     after = predicted(studies, served, tmp_path / "after")
-    offered = client.post("/activelearning/least_confident", json={}).json()
-    assert offered["id"] == min(("scan0", "scan2"), key=after.get)
-    assert offered["confidence"] == pytest.approx(after[offered["id"]], abs=1e-5)
+    del after[first]
+    expect_the_least_confident(client, after)
     assert "their own model" in dgseg_error("label", studies, "--model", "prostate")

@@ -144,8 +144,8 @@ def test_each_training_is_a_new_run_from_the_served_weights(client, root, tmp_pa
 
 def test_an_exported_fundus_bundle(photo_run, serving, tmp_path):
     dgseg("export", photo_run, "-o", stock_app(tmp_path) / "model" / "eye")
-    for name in ("a.png", "b.jpg"):
-        eye(len(name))[0].save(place(tmp_path / "studies" / name))
+    for seed, name in enumerate(("a.png", "b.jpg")):
+        eye(seed)[0].save(place(tmp_path / "studies" / name))
     dgseg("predict", tmp_path / "studies", "-o", tmp_path / "out", "--model", photo_run)
     with serving(command(tmp_path, "eye"), tmp_path, **RECIPE) as client:
         model = client.get("/info/").json()["models"]["eye"]

@@ -18,6 +18,7 @@ from dgseg.data.split import find_cases
 from dgseg.evaluation.metrics import dice
 from dgseg.images.reading import read_scan
 from dgseg.images.scan import Scan
+from dgseg.inference.segmentation import as_fraction
 from dgseg.inference.segmenter import load_ensemble
 
 
@@ -124,7 +125,7 @@ def main(data, runs):
                 )
                 if condition == "clean":
                     near = near_boundary(truth, spacing)
-                    band.append(np.stack([result.probability[0][near], truth[near]]))
+                    band.append(np.stack([as_fraction(result.levels[0][near]), truth[near]]))
     writer = csv.DictWriter(sys.stdout, list(rows[0]), lineterminator="\n")
     writer.writeheader()
     writer.writerows(rows)

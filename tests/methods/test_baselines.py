@@ -74,12 +74,19 @@ def test_cutmix_pastes_the_same_box_into_image_and_mask(batch):
 
 def test_bigaug_changes_every_image_and_moves_the_mask_with_it(batch):
     method = ConfigParser(merged_config(training_layers(None, None, "bigaug"))).get_parsed_content("method")
-    assert len(method.transforms.transforms) == 9
+    assert sum(hasattr(step, "prob") for step in method.transforms.transforms) == 9
     augmented = method.augment(batch)
     assert ((augmented["image"] - batch["image"]).abs().mean(dim=(1, 2, 3)) > 0.01).all()
     assert not torch.equal(augmented["label"], batch["label"])
     for image, label in zip(augmented["image"], augmented["label"], strict=True):
         assert image[:, label[0] > 0.5].mean() > image[:, label[0] < 0.5].mean() + 0.05
+
+
+def test_bigaug_does_not_black_out_what_it_labels(batch):
+    method = ConfigParser(merged_config(training_layers(None, None, "bigaug"))).get_parsed_content("method")
+    draws = [method.augment(batch) for _ in range(20)]
+    pairs = (pair for draw in draws for pair in zip(draw["image"], draw["label"], strict=True))
+    assert max((image[:, label[0] > 0.5] == -1).float().mean() for image, label in pairs) < 0.7
 
 
 def test_jigen_shuffles_tiles_and_segments_only_whole_images(batch):
@@ -200,6 +207,16 @@ def test_it_trains_photographs_under_the_paper_recipe(name, eyes, tmp_path):
     small = ("--patch", 32, "--network_def::width", 2, "--epochs", 1)
     dgseg("train", eyes, "-o", tmp_path, "--task", "fundus", "--recipe", "paper", "--method", name, *small)
     assert weights(tmp_path)["head.weight"].shape[0] == 2
+
+
+@pytest.mark.parametrize("name", [*BASELINES, "uncertainty"])
+def test_bfloat16_trains_to_nearly_the_weights_of_float32(name, sites, tmp_path):
+    for precision in ("bf16", "float32"):
+        dgseg("train", sites, "-o", tmp_path / precision, "--method", name, *BRIEF, "--precision", precision)
+    rounded, exact = (weights(tmp_path / precision) for precision in ("bf16", "float32"))
+    assert not same_weights(rounded, exact)
+    assert all(tensor.isfinite().all() for tensor in rounded.values())
+    torch.testing.assert_close(rounded["head.weight"], exact["head.weight"], atol=0.05, rtol=0)
 
 
 @pytest.mark.parametrize("name", ["saml", "feddg", "dofe", "dsir"])

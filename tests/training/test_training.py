@@ -124,7 +124,7 @@ def test_a_users_own_organ_needs_only_a_task_file(tmp_path):
         save(tmp_path / "data" / "labelsTr" / f"{seed}.nii.gz", mask * 7)
     task = place(tmp_path / "organ.yaml")
     task.write_bytes("task:\r\n  name: Drüse\r\n  labels: {gland: 7}\r\n".encode("utf-8-sig"))
-    dgseg("train", tmp_path / "data", "-o", tmp_path / "run", "--task", task, *SMALL, "--epochs", 2)
+    dgseg("train", tmp_path / "data", "-o", tmp_path / "run", "--task", task, *SMALL, "--epochs", 4)
     dgseg("predict", tmp_path / "data", "-o", tmp_path / "out", "--model", tmp_path / "run")
     assert np.unique(voxels(tmp_path / "out" / "imagesTr" / "0_0000_seg.nii.gz")).tolist() == [0, 7]
     assert float(rows(tmp_path / "out" / "cases.csv")[0]["gland_volume_ml"]) > 0
