@@ -1,6 +1,7 @@
 """What is segmented: the labels in files, and the structures that the network predicts."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ class Task:
             masks. `background` is 0 unless it is listed.
         kind: "volume" or "photo".
         structures: structure name to its labels, outermost first. By default, one per label.
-        other_encodings: further label tables, tried in order on a file whose values `labels` does not cover.
+        other_encodings: further label tables. A file is read by the table that covers its values.
         one_piece: an image holds one connected object. Inference then centres on it and drops the rest.
         mirror: left and right are interchangeable, so images may be flipped.
         axial_t2: the model is for axial T2 MRI. Other DICOM series are skipped, other planes flagged.
@@ -36,7 +37,7 @@ class Task:
         labels: LabelTable,
         kind: str = "volume",
         structures: Mapping[str, str | Sequence[str]] | None = None,
-        other_encodings: Sequence[LabelTable] = (),
+        other_encodings: LabelTable | Sequence[LabelTable] | None = None,
         one_piece: bool = False,
         mirror: bool = False,
         axial_t2: bool = False,
@@ -62,7 +63,7 @@ class Task:
         except (TypeError, ValueError):
             raise InputError("The task's tolerance must be a number, and its volume_ml two, as in [8, 400].") from None
 
-        tables = [_read_table(table) for table in (labels, *other_encodings)]
+        tables = [_read_table(table) for table in (labels, *_as_list(other_encodings or []))]
         self.label_values = {label: values[0] for label, values in tables[0].items()}
         foreground = list(self.label_values)[1:]
         if not foreground or self.label_values["background"] != 0 or max(self.label_values.values()) > 255:
@@ -71,8 +72,10 @@ class Task:
                 "to 255, as in labels: {liver: 1}. Put any other encoding under other_encodings."
             )
         members = structures or {label: label for label in foreground}
+        if not isinstance(members, Mapping):
+            raise InputError("The task's structures map each name to labels, as in structures: {disc: [rim, cup]}.")
         self.structures = {
-            str(structure): [self._value(label) for label in ([parts] if isinstance(parts, str) else parts)]
+            str(structure): [self._value(str(label)) for label in _as_list(parts)]
             for structure, parts in members.items()
         }
         self._encodings = [
@@ -89,23 +92,20 @@ class Task:
     def channels(self) -> int:
         return len(self.structures)
 
-    def decode(self, stored: np.ndarray) -> np.ndarray:
-        """The values of a label file as this task's mask values."""
+    def readings(self, stored: np.ndarray) -> list[np.ndarray]:
+        """A label file as this task's mask values: a mask for each different way in which the tables cover it."""
         # Most of a mask is one value; sorting only the rest is many times faster.
         first = stored.flat[0]
         found = np.union1d([first], stored[stored != first])
         nearest_whole = np.rint(found)
         whole = np.where(np.abs(found - nearest_whole) < 1e-3, nearest_whole, found).tolist()
-        encoding = max(self._encodings, key=lambda table: sum(value in table for value in whole))
-        if unlisted := [value for value in whole if value not in encoding]:
+        closest = max(self._encodings, key=lambda table: sum(value in table for value in whole))
+        if unlisted := [value for value in whole if value not in closest]:
             shown = ", ".join(f"{value:g}" for value in unlisted[:5]) + (", ..." if len(unlisted) > 5 else "")
             listed = " or ".join(str(sorted(table)) for table in self._encodings)
             raise InputError(f"it holds the value {shown}, which the {self.name} task does not list ({listed})")
-        mask = np.zeros_like(stored, dtype=np.uint8)
-        for exact, value in zip(found, whole, strict=True):
-            if encoding[value]:
-                mask[stored == exact] = encoding[value]
-        return mask
+        meanings = {tuple(table[value] for value in whole) for table in self._encodings if table.keys() >= set(whole)}
+        return [_relabel(stored, found, meaning) for meaning in sorted(meanings)]
 
     def to_structures(self, mask: np.ndarray) -> np.ndarray:
         """One boolean channel per structure, in front of the mask's axes."""
@@ -127,13 +127,25 @@ class Task:
         return self.label_values[label]
 
 
+def _as_list(one_or_more: Any) -> list[Any]:
+    return list(one_or_more) if isinstance(one_or_more, (list, tuple)) else [one_or_more]
+
+
+def _relabel(stored: np.ndarray, old_values: np.ndarray, new_values: Sequence[int]) -> np.ndarray:
+    mask = np.zeros_like(stored, dtype=np.uint8)
+    for old, new in zip(old_values, new_values, strict=True):
+        if new:
+            mask[stored == old] = new
+    return mask
+
+
 def _read_table(table: LabelTable) -> dict[str, list[int]]:
     form = "The task's labels map each name to whole numbers, as in labels: {liver: 1, tumour: [2, 3]}"
     if not isinstance(table, Mapping):
         raise InputError(f"{form}; found {table!r}.")
     read: dict[str, list[int]] = {"background": [0]}
     for label, listed in table.items():
-        values = list(listed) if isinstance(listed, (list, tuple)) else [listed]
+        values = _as_list(listed)
         if not values or not all(str(value).isdecimal() for value in values):
             raise InputError(f"{form}; found {label}: {listed!r}.")
         read["background" if str(label).lower() == "background" else str(label)] = [int(str(v)) for v in values]

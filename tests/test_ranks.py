@@ -14,7 +14,8 @@ TORCHRUN = (
 )
 
 
-def test_students_and_teachers_stay_equal_across_ranks(sites, tmp_path):
+def train_on_two_ranks(sites, tmp_path, *overlays):
+    """Each rank's state of the method, and its first batch."""
     state = "[@method.state_dict(), @train::dataloader.batch(0)]"
     keep = f"$torch.save({state}, '{tmp_path}/' + str(torch.distributed.get_rank()))"
     overlay = tmp_path / "small.yaml"
@@ -23,14 +24,26 @@ def test_students_and_teachers_stay_equal_across_ranks(sites, tmp_path):
         "network_def::encoder_width: 4\npatch: 48\nepochs: 2\nsteps_per_epoch: 3\nval_fraction: 0.34\nval_interval: 1\n"
         f'+training: ["{keep}"]\n'
     )
-    files = repr([str(path) for path in (REPO / "configs/train.yaml", REPO / "configs/multi_gpu_train.yaml", overlay)])
+    files = repr(
+        [*(str(REPO / "configs" / name) for name in ("train.yaml", "multi_gpu_train.yaml", *overlays)), str(overlay)]
+    )
     python(*TORCHRUN, "-m", "monai.bundle", "run", "training", "--config_file", files)
-    (first, first_batch), (second, second_batch) = (torch.load(tmp_path / rank) for rank in "01")
+    return [torch.load(tmp_path / rank) for rank in "01"]
+
+
+def test_students_and_teachers_stay_equal_across_ranks(sites, tmp_path):
+    (first, first_batch), (second, second_batch) = train_on_two_ranks(sites, tmp_path)
     assert not torch.equal(first_batch["image"], second_batch["image"])
     assert same_weights(first, second)
     assert not torch.equal(first["teacher.head.weight"], first["network.head.weight"])
     assert torch.equal(weights(tmp_path / "run")["head.weight"], first["network.head.weight"])
     assert (tmp_path / "run" / "metrics.csv").exists()
+
+
+def test_feddgs_clients_stay_equal_across_ranks(sites, tmp_path):
+    """Of the baselines it asks most of DDP: idle clients, and a gradient taken inside the forward pass."""
+    (first, _), (second, _) = train_on_two_ranks(sites, tmp_path, "methods/feddg.yaml")
+    assert same_weights(first, second)
 
 
 def test_sharded_inference_gives_one_table(run, sites, tmp_path):

@@ -10,6 +10,7 @@ from ..bundles.layout import overlay_file
 from ..errors import InputError
 
 REFERENCE = "erm"
+_SET_PER_JOB = {"seed": "--seeds", "holdout": "--sites", "dataset_dir": "DATA", "output_dir": "-o"}
 
 
 @dataclass(frozen=True)
@@ -60,5 +61,7 @@ def expand(
             own = dict(settings)
             method = own.pop("method", "uncertainty")
             merged = {**options, **own}
+            for key in merged.keys() & _SET_PER_JOB.keys():
+                raise InputError(f"A benchmark sets {key} for each run. Use {_SET_PER_JOB[key]}.")
             jobs += [Job(variant, site, seed, data, data_digest, task, recipe, method, merged) for site in sites]
     return jobs

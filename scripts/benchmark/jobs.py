@@ -12,6 +12,7 @@ from monai.bundle.config_parser import ConfigParser
 
 from ..bundles.config import Config, Verbatim, computing_settings
 from ..bundles.launch import merged_config, run_config
+from ..bundles.options import settled_options
 from ..bundles.overlays import training_layers
 from ..data.cases import Case
 from ..data.check import Finding
@@ -36,7 +37,8 @@ def _overrides(job: Job, folder: Path) -> Config:
 
 
 def _config(job: Job, folder: Path) -> Config:
-    return merged_config(training_layers(job.task, job.recipe, job.method), _overrides(job, folder))
+    config = merged_config(training_layers(job.task, job.recipe, job.method), _overrides(job, folder))
+    return settled_options(config, "train")
 
 
 def _settings(job: Job, folder: Path) -> Config:

@@ -15,8 +15,8 @@ from .grid import REFERENCE
 from .records import Record, read_records
 
 _RESAMPLES = 2000
-# For each site, (cases, structures) scores, averaged over seeds.
-BySite = dict[str, np.ndarray]
+# For each site, (cases, structures) scores, averaged over seeds; infinite ones are masked.
+BySite = dict[str, np.ma.MaskedArray]
 
 
 def write_tables(folder: Path, protocol_name: str) -> str:
@@ -30,6 +30,8 @@ def write_tables(folder: Path, protocol_name: str) -> str:
         caption = (
             f"{'Dice (%)' if score == 'dice' else score}. Protocol: {protocol.name} ({protocol.description}). "
             "Brackets: 95% bootstrap intervals over cases within sites, with seeds averaged."
+            + " Infinite distances, from the masks counted as empty, are left out."
+            * (score != "dice")
         )
         pages.append(f"{caption}\n\n{as_markdown(table)}\n")
         write_bytes(folder / "tables" / f"{stem}.md", pages[-1].encode())
@@ -53,7 +55,7 @@ def build_table(records: Sequence[Record], protocol: str, score: str) -> list[li
     for variant, own in by_variant.items():
         scores = _by_site(own, protocol, score)
         cells = [
-            f"{scores[site][:, k].mean():.2f}" if site in scores else ""
+            _shown(scores[site][:, k].mean()) if site in scores else ""
             for site in sites
             for k in range(len(structures))
         ]
@@ -63,8 +65,7 @@ def build_table(records: Sequence[Record], protocol: str, score: str) -> list[li
             _by_site([r for r in side if (r.site, r.seed) in shared], protocol, score)
             for side in (own, by_variant.get(REFERENCE, []))
         )
-        with np.errstate(invalid="ignore"):
-            difference = {site: ours[site] - theirs[site] for site in ours if variant != REFERENCE}
+        difference = {site: ours[site] - theirs[site] for site in ours if variant != REFERENCE}
         seeds = sorted({sum(record.site == site for record in own) for site in scores})
         empty = sum(row["empty_prediction"] for record in own for row in record.scores[protocol])
         summary = [*_mean_and_interval(scores, sites), *_mean_and_interval(difference, sites)]
@@ -81,19 +82,24 @@ def _by_site(records: Sequence[Record], protocol: str, score: str) -> BySite:
         runs[record.site].append(
             np.reshape([row[score] for row in rows], (-1, len({row["structure"] for row in rows})))
         )
-    return {site: np.mean(scores, axis=0) * (100 if score == "dice" else 1) for site, scores in runs.items()}
+    scale = 100 if score == "dice" else 1
+    return {site: np.ma.masked_invalid(scores).mean(axis=0) * scale for site, scores in runs.items()}
 
 
 def _mean_and_interval(scores: BySite, sites: Sequence[str]) -> tuple[str, str]:
     if set(scores) != set(sites):
         return "", ""
-    per_case = [scores[site].mean(axis=1) for site in sites]
+    per_case = [scores[site].mean(axis=1).compressed() for site in sites]
+    if not all(map(len, per_case)):
+        return "", ""
     mean = np.mean([cases.mean() for cases in per_case])
-    if not np.isfinite(mean):
-        return "" if np.isnan(mean) else str(mean), ""
     random = np.random.default_rng(0)
     resampled = np.mean([random.choice(cases, (_RESAMPLES, len(cases))).mean(axis=1) for cases in per_case], axis=0)
     return f"{mean:.2f}", "[{:.2f}, {:.2f}]".format(*np.percentile(resampled, [2.5, 97.5]))
+
+
+def _shown(mean: float) -> str:
+    return "" if np.ma.is_masked(mean) else f"{mean:.2f}"
 
 
 def _number(cell: str) -> float | str:

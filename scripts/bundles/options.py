@@ -17,6 +17,8 @@ from .config import TRACKING_KEYS, Config, Verbatim, read_config, referenced_key
 from .layout import config_file
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
+_EXPONENT_FORM = re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+")  # YAML 1.1 reads 1e-3 as text
+_COMPUTED_NUMBERS = ("epochs", "learning_rate", "pixel_mm", "patch", "fill", "colour", "mix_zero")
 _NAMES = ("bundle_root", "dataset_dir", "output_dir", "holdout", "site", "init", "predictions")
 
 
@@ -47,6 +49,13 @@ def check_options(name: str) -> Config:
     ranks.join()
     if "tracking_uri" in config:
         require_extra("Tracking", "mlflow", "mlflow")
+    config.update(settled_options(config, name))
+    parser.parse(reset=True)
+    return dict(config)
+
+
+def settled_options(config: Config, name: str) -> Config:
+    """The config as the user meant it, or an error if `configs/<name>` cannot take it."""
     defaults = read_config(config_file(name))
     allowed = {*defaults, *TRACKING_KEYS, *referenced_keys(config), ConfigParser.meta_key}
     unknown = [(key, list(defaults)) for key in config if key not in allowed]
@@ -60,10 +69,10 @@ def check_options(name: str) -> Config:
         unknown += _unknown_arguments(key, component)
     if unknown:
         raise InputError(" ".join(f"There is no option '{key}'.{nearest(key, known)}" for key, known in unknown))
-    for key, value in list(config.items()):
-        config[key] = _as_name(key, value) if key in _NAMES else _as_meant(key, value, defaults.get(key))
-    parser.parse(reset=True)
-    return dict(config)
+    return {
+        key: _as_name(key, value) if key in _NAMES else _as_meant(key, value, defaults.get(key))
+        for key, value in config.items()
+    }
 
 
 def _unknown_arguments(key: str, component: Any) -> list[tuple[str, list[str]]]:
@@ -89,11 +98,11 @@ def _as_meant(key: str, value: Any, default: Any) -> Any:
         return {name: item if name == "name" else _as_meant(name, item, None) for name, item in value.items()}
     if not isinstance(value, str) or value.startswith(("$", "@", "%")):
         return value
-    meant = _WORDS.get(value.lower(), value)
+    meant = float(value) if _EXPONENT_FORM.fullmatch(value) else _WORDS.get(value.lower(), value)
     if isinstance(default, bool) and not isinstance(meant, bool):
         raise InputError(f"{key} is '{value}'; it must be True or False.")
-    if isinstance(default, (int, float)) and meant is value:
-        raise InputError(f"{key} is '{value}'; it must be a number. In a YAML file, write 1e-3 as 0.001.")
+    if meant is value and (isinstance(default, (int, float)) or key in _COMPUTED_NUMBERS):
+        raise InputError(f"{key} is '{value}'; it must be a number.")
     return meant
 
 

@@ -78,15 +78,15 @@ def _given(**values: Any) -> Config:
 
 
 def _config_options(words: Sequence[str], flags: Sequence[str]) -> Config:
-    """`--key value` and `--key=value`, read as MONAI's own command line reads them."""
-    remaining, options = list(words), {}
-    while remaining:
-        flag, has_value, value = remaining.pop(0).partition("=")
+    """Each `--key=value`, read as MONAI's own command line reads it."""
+    options = {}
+    for word in words:
+        flag, has_value, value = word.partition("=")
         if not flag.startswith("--"):
             raise InputError(f"Did not expect '{flag}'.")
-        if not has_value and (not remaining or remaining[0].startswith("--")):
+        if not has_value:
             raise InputError(f"'{flag}' is no option, or needs a value.{nearest(flag, flags)}")
-        options[flag[2:].replace("-", "_")] = DefaultParseValue(value if has_value else remaining.pop(0))
+        options[flag[2:].replace("-", "_")] = DefaultParseValue(value)
     return options
 
 

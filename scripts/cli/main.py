@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from ..errors import InputError, nearest
 from ..version import __version__
@@ -17,7 +17,8 @@ _PROTOCOLS = ("strict", "literature")
 _MORE = "Any top-level key of configs/{}.yaml is an option too, as in {}."
 
 
-def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+def build_parser(inputs_first: bool = True) -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    models = "+" if inputs_first else 1  # in front of the inputs, --model must not take them too
     parser = argparse.ArgumentParser(
         "dgseg", description="Segmentation that holds up at an unseen site, and shows where it is unsure."
     )
@@ -31,7 +32,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     predict.add_argument("inputs", nargs="+", metavar="FILE_OR_FOLDER")
     predict.add_argument("-o", "--output", required=True, metavar="OUT")
     predict.add_argument(
-        "--model", action="extend", nargs="+", help=f"{_MODEL}; several make an ensemble (default: by kind of image)"
+        "--model", action="extend", nargs=models, help=f"{_MODEL}; several make an ensemble (default: by kind of image)"
     )
     predict.add_argument("--probabilities", action="store_true", help="also write each structure's probability")
     predict.add_argument("--dicom-seg", action="store_true", help="also write a DICOM SEG for each DICOM series")
@@ -55,7 +56,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     evaluate = command("evaluate", "score a model, or masks from any tool", _MORE.format("evaluate", "--device cpu"))
     evaluate.add_argument("data", metavar="DATA", help=_DATA)
     scored = evaluate.add_mutually_exclusive_group(required=True)
-    scored.add_argument("--model", action="extend", nargs="+", help=f"{_MODEL}; several make an ensemble")
+    scored.add_argument("--model", action="extend", nargs=models, help=f"{_MODEL}; several make an ensemble")
     scored.add_argument("--predictions", metavar="FOLDER", help="masks named after their images")
     evaluate.add_argument("--site", "--holdout", help="score only this site")
     evaluate.add_argument("--task", help=f"for --predictions: {_TASK}")
@@ -90,17 +91,39 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     return parser, commands.choices
 
 
+def _take_config_options(words: list[str], flags: Container[str]) -> tuple[list[str], list[str]]:
+    """The words for argparse, and the rest as `--key=value`. It would take the `cpu` of `--device cpu` for an input."""
+    own: list[str] = []
+    others: list[str] = []
+    remaining = list(words)
+    while remaining:
+        word = remaining.pop(0)
+        if not word.startswith("--") or word.partition("=")[0] in flags:
+            own.append(word)
+        elif "=" in word or not remaining or remaining[0].startswith("--"):
+            others.append(word)
+        else:
+            others.append(f"{word}={remaining.pop(0)}")
+    return own, others
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
-    parser, subparsers = build_parser()
-    options, extra = parser.parse_known_args(arguments)
-    subparser = subparsers[options.command]
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    parser, subparsers = build_parser(inputs_first=not "".join(words[1:2]).startswith("-"))
+    # A first word that is no command ends in argparse's own help or error.
+    subparser = subparsers.get("".join(words[:1]), parser)
+    flags = list(subparser._option_string_actions)
+    own, others = _take_config_options(words, flags)
+    options, stray = parser.parse_known_args(own)
+    extra = stray + others
     with quick_imports(lean=options.command in ("predict", "evaluate", "check")):
         from . import commands
 
     try:
         if extra and subparser.epilog is None:
-            raise InputError(f"There is no option '{extra[0]}'.{nearest(extra[0], subparser._option_string_actions)}")
-        commands.run(options, extra, list(subparser._option_string_actions))
+            unknown = extra[0].partition("=")[0]
+            raise InputError(f"There is no option '{unknown}'.{nearest(unknown, flags)}")
+        commands.run(options, extra, flags)
     except (InputError, OSError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:

@@ -14,6 +14,11 @@ from ..images.scan import Scan
 from ..task import Task
 
 UNNAMED_SITE = "site"
+PARTS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
 _INVERTED_BORDER_SHARE = 0.6
 Item = Mapping[str, Any]
 
@@ -53,12 +58,22 @@ def read_mask(path: Path, scan: Scan, task: Task) -> np.ndarray:
     """A label file as the task's mask values, on the scan's grid."""
     stored = read_label(path, scan)
     with blaming(path):
-        mask = task.decode(stored)
-        slices = scan.to_slice_order(mask[None])[0]
-        border = np.concatenate([slices[0], slices[-1], slices[:, 0], slices[:, -1]])
-        if (share := (border > 0).mean()) > _INVERTED_BORDER_SHARE:
+        readings = task.readings(stored)
+        shares = [_foreground_share_of_border(mask, scan) for mask in readings]
+        upright = [mask for mask, share in zip(readings, shares, strict=True) if share <= _INVERTED_BORDER_SHARE]
+        if not upright:
             raise InputError(
-                f"it reads inverted: {share:.0%} of its border would be foreground. "
+                f"it reads inverted: {min(shares):.0%} of its border would be foreground. "
                 "Give the file's own label table under other_encodings in the task file"
             )
-    return mask
+        if len(upright) > 1:
+            raise InputError(
+                "its values fit several of the task's label tables, which give them different meanings. "
+                "Convert the label files to one table"
+            )
+    return upright[0]
+
+
+def _foreground_share_of_border(mask: np.ndarray, scan: Scan) -> float:
+    slices = scan.to_slice_order(mask[None])[0]
+    return float((np.concatenate([slices[0], slices[-1], slices[:, 0], slices[:, -1]]) > 0).mean())

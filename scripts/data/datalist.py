@@ -1,15 +1,14 @@
 """Reading a Decathlon-style datalist."""
 
 import json
-from collections import Counter
+import os
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, nearest
-from .cases import UNNAMED_SITE, Case
-
-_SECTIONS = {"training": "", "validation": "validation", "test": "test"}
+from .cases import PARTS, UNNAMED_SITE, Case
 
 
 def cases_in_datalist(path: Path) -> list[Case]:
@@ -22,10 +21,10 @@ def cases_in_datalist(path: Path) -> list[Case]:
         hint = " Write paths with / or \\\\." if "escape" in str(error) else ""
         raise InputError(f"{path} is not a JSON datalist: {error}.{hint}") from None
     sections = _lower_keys(content) if isinstance(content, dict) else {"training": content}
-    if not isinstance(sections.get("training"), list):
+    if not any(isinstance(sections.get(name), list) for name, part in PARTS.items() if part == "train"):
         raise InputError(f'{path} needs a "training" list of {{"image": ..., "label": ..., "site": ...}} items.')
     items = []
-    for section, part in _SECTIONS.items():
+    for section, part in PARTS.items():
         entries = [_lower_keys(entry) if isinstance(entry, dict) else {} for entry in sections.get(section) or ()]
         # A test list with no labels at all is normal in a challenge download.
         if part == "test" and not any(item.get("label") for item in entries):
@@ -43,7 +42,7 @@ def cases_in_datalist(path: Path) -> list[Case]:
                 "image": _locate(path, item["image"]),
                 "label": _text(item.get("label")) and _locate(path, item["label"]),
                 "site": site or UNNAMED_SITE,
-                "part": part,
+                "part": "" if part == "train" else part,
             }
         )
         for item, part, site in items
@@ -64,9 +63,12 @@ def _locate(datalist: Path, written: object) -> Path:
 
 
 def _with_distinct_names(cases: list[Case]) -> list[Case]:
-    """`p1/t2` and `p2/t2` take their folder into their name."""
-    counts = Counter((case.site, case.name) for case in cases)
+    """`p1/anat/t2` and `p2/anat/t2` take the folders that tell them apart into their name."""
+    folders = defaultdict(list)
+    for case in cases:
+        folders[case.site, case.name].append(case.image.parent)
+    shared = {key: os.path.commonpath(paths) for key, paths in folders.items()}
     return [
-        replace(case, name=f"{case.image.parent.name}/{case.name}") if counts[case.site, case.name] > 1 else case
+        replace(case, name=(case.image.parent.relative_to(shared[case.site, case.name]) / case.name).as_posix())
         for case in cases
     ]

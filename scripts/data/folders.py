@@ -8,14 +8,10 @@ from pathlib import Path, PurePath
 
 from ..images import names
 from ..images.dicom import find_series
-from .cases import Case
+from .cases import PARTS, Case
 
 _IMAGE_FOLDERS = frozenset({"image", "images", "imagestr", "imagests", "img", "imgs"})
-_PARTS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "validation"), "validation"),
-    **dict.fromkeys(("test", "testing", "imagests", "labelsts"), "test"),
-}
+_PARTS = {**PARTS, "imagests": "test", "labelsts": "test"}
 _CROPS_FOLDER = "rois"
 _MOST_TINY_SITES = 6
 _CASE_FOLDER = re.compile(r"(?!site|domain|cent|hosp).*\d", re.IGNORECASE)

@@ -8,6 +8,7 @@ from pathlib import Path, PurePath
 NIFTI_SUFFIXES = (".nii.gz", ".nii")
 ITK_SUFFIXES = (".seg.nrrd", ".nrrd", ".nhdr", ".mha", ".mhd")
 PHOTO_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
+UNREAD_SUFFIXES = (".hdr", ".mgz", ".mgh", ".mnc", ".par", ".bmp", ".gif", ".webp", ".heic", ".jp2", ".ppm")
 FORMATS = "NIfTI, NRRD, MetaImage, DICOM, PNG, JPEG or TIFF"
 
 LABEL_FOLDERS = frozenset({"label", "labels", "mask", "masks", "labelstr", "labelsts", "segmentations"})

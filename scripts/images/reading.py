@@ -129,7 +129,8 @@ def _read_itk(path: Path, suffix: str) -> Scan:
     # `itk.imread` would look for a reader among all that itk has, whatever it is given.
     loader = itk.ImageFileReader[itk.Image[itk.F, len(axes)]].New(FileName=str(path), ImageIO=reader)
     loader.Update()
-    return Scan(itk.array_from_image(loader.GetOutput()).T.reshape(shape), LPS_TO_RAS @ affine)
+    oriented = suffix.startswith(".m") or reader.GetMetaDataDictionary().HasKey("NRRD_space")
+    return Scan(itk.array_from_image(loader.GetOutput()).T.reshape(shape), LPS_TO_RAS @ affine, oriented=oriented)
 
 
 def _read_dicom(series: DicomSeries) -> Scan:

@@ -78,6 +78,11 @@ def find_inputs(paths: StrPath | Sequence[StrPath] | None) -> list[Input]:
     ]
     inputs += [Input(name(one.path), one) for one in series]
     inputs += [Input(name(file), file, fault=cause) for file, cause in unreadable.items()]
+    inputs += [
+        Input(name(file), file, skip=f"it is not {names.FORMATS}; convert it")
+        for file in others
+        if file.suffix.lower() in names.UNREAD_SUFFIXES and file not in unreadable and file not in in_series
+    ]
     if all(item.skip for item in inputs):
         raise InputError(f"Found no images in {', '.join(map(str, given))}. Looked for {names.FORMATS}, labels aside.")
     _refuse_clashes(inputs)

@@ -98,10 +98,11 @@ class ResultsFolder:
 
     def with_earlier_results(self, results: list[Result]) -> list[Result]:
         """These results, and those of earlier commands whose masks are still there."""
-        cases = {result.case for result in results}
         stored = (Result(**read_record(file)) for file in self.state.glob("*.json"))
-        kept = [result for result in stored if result.case not in cases and self._is_whole(result)]
-        return sorted(results + kept, key=lambda result: result.case)
+        listed = {result.case: result for result in stored if self._is_whole(result)}
+        # What this command's model skips, another's may have segmented.
+        listed |= {new.case: new for new in results if new.status != "skipped" or new.case not in listed}
+        return [listed[case] for case in sorted(listed)]
 
     def write_table(self, results: list[Result]) -> None:
         """A table that someone has added notes to is moved aside first."""

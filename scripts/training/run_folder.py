@@ -103,7 +103,7 @@ class RunFolder:
                 f"{self.init} was trained on {seen[0].site} or on scans from it, so that site cannot be held out. "
                 "Start from a model that never saw it, or leave out --holdout."
             )
-        # Folders of a case or two may be patients, whose names must not travel with the weights.
+        # Folders of a case or two are likely patients, and "p1" would pass for seen at any hospital.
         sizes = Counter(case.site for case in self.cases["train"] + self.cases["validation"])
         sites = [site for site, size in sizes.items() if size >= _SMALLEST_NAMED_SITE]
         return inherited.extended(self.task.name, sites, [findings[case].fingerprint for case in self.cases["train"]])

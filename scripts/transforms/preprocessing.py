@@ -19,6 +19,7 @@ from ..images.scan import Scan
 from ..task import Task
 from ..windows import resize
 
+_PADDING_GAP = 0.1  # of the range of the other voxels
 _PERCENTILE_SAMPLE = 200_000
 
 
@@ -78,7 +79,8 @@ class _SliceTransformd(MapTransform):
 class ScaleByPercentiled(_SliceTransformd):
     """Map two percentiles to 0 and 1, and clip at 0 and `ceiling`. NaN becomes 0.
 
-    Voxels at the image's lowest value are left out of the upper percentile, so padding does not move it.
+    So that padding moves neither, voxels at the image's lowest value are left out of the upper percentile, and of
+    the lower one too if they lie far below all others.
 
     Args:
         lower: the percentile that becomes 0; None keeps black where it is.
@@ -103,9 +105,11 @@ class ScaleByPercentiled(_SliceTransformd):
         step = 1 if self.upper == 100 else max(1, int(np.sqrt(values.size / _PERCENTILE_SAMPLE)))
         sample = values[:, ::step, ::step].ravel("K")
         sample = sample[np.isfinite(sample)]
-        low = 0.0 if self.lower is None else float(np.percentile(sample, self.lower))
         signal = sample[sample > sample.min()]
-        return low, float(np.percentile(signal if signal.size else sample, self.upper))
+        signal = signal if signal.size else sample
+        darkest, high = signal.min(), float(np.percentile(signal, self.upper))
+        is_padded = darkest - sample.min() > _PADDING_GAP * (high - darkest) > 0
+        return 0.0 if self.lower is None else float(np.percentile(signal if is_padded else sample, self.lower)), high
 
 
 class ResampleSlicesd(_SliceTransformd):

@@ -27,6 +27,23 @@ def test_tables_weigh_sites_equally_and_pair_cases_and_seeds():
     assert unfinished[1:7] == ["", "90.00", "", "", "", ""]
 
 
+def test_an_infinite_distance_is_left_out_of_its_mean_and_its_pair():
+    records = [record("erm", "A", 0, [2.0, np.inf, 4.0]), record("new", "A", 0, [1.0, 8.0, 3.0])]
+    for found in records:
+        for row in found.scores["strict"]:
+            row["asd"] = row.pop("dice")
+    _, erm, new = build_table(records, "strict", "asd")
+    assert (erm[2], new[2], new[4]) == ("3.00", "4.00", "-1.00")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"), [("a: {seed: 3}", "Use --seeds"), ("a: {batchsize: 4}", "Did you mean 'batch_size'?")]
+)
+def test_an_option_that_would_not_apply_is_refused_before_any_training(sites, tmp_path, line, message):
+    (tmp_path / "grid.yaml").write_text(line)
+    assert message in dgseg_error("benchmark", sites, "-o", tmp_path, "--grid", tmp_path / "grid.yaml", "--dry-run")
+
+
 def test_the_ready_made_grids_share_their_runs():
     assert len(read_grids(["methods", "ablation", "beta", "momentum"])) == 10 + 2 + 5 + 4
 
@@ -72,6 +89,7 @@ def test_a_failed_run_costs_no_other_and_tables_need_only_records(command, tmp_p
     dgseg_error(*command)
     assert capsys.readouterr().out.count("finished") == 2
     assert "other settings" in dgseg_error(*command, "--batch_size", 3)
+    assert "other settings" in dgseg_error(*command, "--epochs", 2, "--seeds", 1)
 
     shutil.copytree(tmp_path / "b" / "records", tmp_path / "alone" / "records")
     for protocol in ("strict", "literature"):

@@ -58,10 +58,11 @@ def test_monais_own_exporters_take_the_repositorys_configs(tmp_path, monkeypatch
     assert same_weights(torch.jit.load(tmp_path / "model.ts").state_dict(), weights(REPO))
 
 
-def test_it_holds_no_path_and_no_case_name(bundles, run, sites):
+def test_it_holds_no_path_and_no_name_of_a_case_or_site(bundles, run, sites):
     content = b"".join(path.read_bytes() for path in (bundles / "gland").rglob("*") if path.is_file())
     for private in (sites, run, REPO, "case00"):
         assert str(private).encode() not in content
+    assert not any(b"site_a" in path.read_bytes() for path in (bundles / "gland").rglob("*.json"))
 
 
 @pytest.mark.parametrize("name", ["gland", "eye", "repository"])

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from dgseg import InputError, Task
 from dgseg.data.cases import read_mask
 from dgseg.images.reading import read_scan
 from support import BRIEF, dgseg, dgseg_error, eye, phantom, place, save, write_series
@@ -95,6 +96,8 @@ def test_a_dicom_series_is_training_input_too(tmp_path, capsys):
         ("task: {name: x, labels: {a: 1, a: 2}}", "given twice"),
         ("task: {name: x, labels: {1: liver}}", "whole numbers"),
         ("task: {name: x, labels: {a: 1}, structures: {s: [b]}}", "no label 'b'"),
+        ("task: {name: x, labels: {a: 1}, structures: [a]}", "map each name to labels"),
+        ("task: {name: x, labels: {a: 1}, structures: {a: 1}}", "no label '1'"),
         ("task: {name: x, labels: {a: 1}, tolerance: wide}", "must be a number"),
         ("task:\n\tname: x", "cannot be read"),
     ],
@@ -102,3 +105,15 @@ def test_a_dicom_series_is_training_input_too(tmp_path, capsys):
 def test_a_faulty_task_file_names_its_fault(sites, tmp_path, text, message):
     (tmp_path / "task.yaml").write_text(text)
     assert message in dgseg_error("check", sites, "--task", tmp_path / "task.yaml")
+
+
+def test_a_label_file_is_read_by_the_one_table_that_makes_sense_of_it(tmp_path):
+    image, mask = phantom()
+    scan = read_scan(save(tmp_path / "a.nii", image))
+    either_way = Task("organ", {"organ": 1}, other_encodings={"background": 1, "organ": 0})
+    for stored in (mask, 1 - mask):
+        assert np.array_equal(read_mask(save(tmp_path / "m.nii", stored), scan, either_way), mask)
+    kidney = Task("kidney", {"kidney": 1, "tumour": 2}, other_encodings=[{"kidney": 2, "tumour": 3}])
+    assert np.array_equal(read_mask(save(tmp_path / "m.nii", mask * 3), scan, kidney), mask * 2)
+    with pytest.raises(InputError, match=r"m\.nii: its values fit several"):
+        read_mask(save(tmp_path / "m.nii", mask * 2), scan, kidney)

@@ -106,3 +106,10 @@ def test_a_test_image_without_its_label_is_kept_for_the_check_to_report(tmp_path
 def test_patient_folders_are_not_sites(tmp_path, prostate):
     files = [f"North/{name}{end}.nii" for name in ("MRN1/t2", "MRN2/t2", "MRN2/later") for end in ("", "_seg")]
     assert {case[0] for case in found(tmp_path, prostate, *files)} == {"North"}
+
+
+def test_a_datalist_of_bids_paths_with_other_names_for_its_lists(tmp_path, prostate):
+    items = [[{"image": f"sub-{n}/anat/T2w.nii", "label": f"{n}.nii"}] for n in range(3)]
+    (tmp_path / "list.json").write_text(json.dumps(dict(zip(("train", "val", "testing"), items, strict=True))))
+    named = [(case.name, case.part) for case in find_cases(tmp_path / "list.json", prostate)]
+    assert named == [("sub-0/anat/T2w", ""), ("sub-1/anat/T2w", "validation"), ("sub-2/anat/T2w", "test")]

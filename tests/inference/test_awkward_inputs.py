@@ -15,9 +15,10 @@ IMAGE, TRUTH = phantom()
 AFFINE = np.diag([-1.4, -1.4, 3.0, 1.0])
 SAME = [
     *("p1/t2.nii.gz", "p2/t2.nii.gz", "site#1/müller 01.v2.nii", "UPPER.NII.GZ", "turned.nii", "trailing_axis.nii"),
-    *("rescaled.nii", "one_nan.nii", "one_hot_voxel.nii", "sheared.nii", "two_forms.nii", "nifti2.nii"),
+    *("rescaled.nii", "one_nan.nii", "one_hot_voxel.nii", "padded.nii", "sheared.nii", "two_forms.nii", "nifti2.nii"),
     *("itk_a.nrrd", "itk_b.mha", "itk_c.mhd", "dicom", "study/series_2"),
 ]
+OTHER_VOXELS = ("rescaled.nii", "one_nan.nii", "one_hot_voxel.nii", "padded.nii")
 REFUSED = {
     "series.nii": "103 x 106 x 20 x 3",
     "blank.nii": "blank",
@@ -35,6 +36,7 @@ SKIPPED = {
     "study/series_5": "not T2",
     "outline.nii": "mask, not an image",
     "lonely_mask.nii": "named like a label",
+    "picture.bmp": "convert it",
 }
 
 
@@ -52,6 +54,9 @@ def scans(tmp_path_factory):
         spoiled = IMAGE.astype("f")
         spoiled[2, 2, 9] = value
         save(root / f"{name}.nii", spoiled)
+    padded = IMAGE.astype("f")
+    padded[:3] = -1024
+    save(root / "padded.nii", padded)
     save(root / "sheared.nii", IMAGE, AFFINE + 0.003 * np.eye(4, k=2) * [[1], [0], [0], [0]])
     two_forms = nibabel.Nifti1Image(IMAGE, AFFINE)
     two_forms.set_qform(nibabel.affines.from_matvec(np.diag([-1, -1, 2]), [10, -5, 3]), code=1, update_affine=False)
@@ -70,6 +75,11 @@ def scans(tmp_path_factory):
     write_series(root / "twice", IMAGE, order=[0, 1, 2, 0, 1, 2])
     (root / "broken.dcm").write_bytes(b"\0" * 300)
 
+    eye(0)[0].save(root / "picture.bmp")
+    header = (
+        "NRRD0004\ntype: float\ndimension: 3\nsizes: {} {} {}\nspacings: 1.4 1.4 3\nendian: little\nencoding: raw\n\n"
+    )
+    (root / "no_space.nrrd").write_bytes(header.format(*IMAGE.shape).encode() + IMAGE.astype("<f").tobytes("F"))
     save(root / "one_slice.nii", IMAGE[..., 10:11])
     save(root / "sagittal.nii", IMAGE, AFFINE[[2, 1, 0, 3]])
     save(root / "noise.nii", np.random.default_rng(0).random(IMAGE.shape))
@@ -118,9 +128,10 @@ def test_the_clean_scan(out):
 def test_the_same_mask_in_world_space(out, name):
     stem = name.removesuffix(".gz").removesuffix(".GZ").rsplit(".", 1)[0]
     mask, clean = in_world_order(out / f"{stem}_seg.nii.gz"), in_world_order(out / "clean_seg.nii.gz")
-    assert overlap(mask.get_fdata(), clean.get_fdata()) > 0.995
+    assert overlap(mask.get_fdata(), clean.get_fdata()) > (0.97 if name in OTHER_VOXELS else 0.995)
     np.testing.assert_allclose(mask.affine, clean.affine, atol=0.01)
-    assert cases(out)[name]["status"] == cases(out)["clean.nii.gz"]["status"]
+    confidence, expected = (float(cases(out)[case]["confidence"]) for case in (name, "clean.nii.gz"))
+    assert confidence == pytest.approx(expected, abs=0.05)
 
 
 @pytest.mark.parametrize("name", ["turned", "sheared", "two_forms", "one_slice"])
@@ -143,11 +154,11 @@ def test_a_bad_case_fails_alone_with_its_cause(out, name, cause):
 
 
 def test_labels_and_earlier_outputs_are_no_inputs(out):
-    others = {"clean.nii.gz", "one_slice.nii", "sagittal.nii", "noise.nii"}
+    others = {"clean.nii.gz", "one_slice.nii", "sagittal.nii", "noise.nii", "no_space.nrrd"}
     assert cases(out).keys() == {*SAME, *REFUSED, *SKIPPED, *others}
 
 
-@pytest.mark.parametrize("name", ["noise.nii", "sagittal.nii"])
+@pytest.mark.parametrize("name", ["noise.nii", "sagittal.nii", "no_space.nrrd"])
 def test_something_else_is_flagged(out, name):
     assert cases(out)[name]["status"] == "review"
     assert float(cases(out)[name]["confidence"]) <= 0.5

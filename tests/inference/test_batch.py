@@ -164,3 +164,14 @@ def test_notes_in_the_table_and_masks_of_an_unchanged_input_survive_a_failed_rep
     assert "1 failed" in dgseg_error("predict", series, "-o", out, "--model", run, "--dicom-seg")
     assert (out / "series_seg.nii.gz").exists()
     assert [path.read_text() for path in out.glob("cases.edited-*.csv")] == ["my notes"]
+
+
+def test_a_second_model_for_the_other_kind_of_image_keeps_the_first_ones_rows(scans, run, photo_run, tmp_path):
+    eye(0)[0].save(scans / "eye.png")
+    dgseg("predict", scans, "-o", tmp_path / "out", "--model", run)
+    first = cases(tmp_path / "out")
+    dgseg("predict", "--model", photo_run, "--device", "cpu", scans, "-o", tmp_path / "out")
+    second = cases(tmp_path / "out")
+    assert first["eye.png"]["status"] == "skipped"
+    assert float(second["eye.png"]["disc_area_px"]) > 0
+    assert first["0.nii.gz"].items() <= second["0.nii.gz"].items()

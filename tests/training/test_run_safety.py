@@ -63,6 +63,7 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_good_state(s
         (("--network_def::dropuot", 0.2), "Did you mean 'dropout'?"),
         (("--use_uncertainty", "maybe"), "True or False"),
         (("--beta", "high"), "must be a number"),
+        (("--learning_rate", "fast"), "must be a number"),
         (("--holdout", "ucl"), "site_a, site_b, site_c, site_d"),
         (("--recipe", "papr"), "Did you mean 'paper'?"),
         (("--epochs", 0), "1 or more"),
@@ -71,6 +72,14 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_good_state(s
 def test_a_wrong_option_stops_before_any_work(sites, tmp_path, option, message):
     assert message in dgseg_error("train", sites, "-o", tmp_path / "run", *BRIEF, *option)
     assert not (tmp_path / "run").exists()
+
+
+def test_numbers_with_an_exponent_in_a_yaml_file_are_numbers(sites, tmp_path):
+    (tmp_path / "recipe.yaml").write_text("mix_alpha: 1e-1\nbeta: 2E0\n")
+    dgseg("train", sites / "site_b", "-o", tmp_path / "run", "--recipe", tmp_path / "recipe.yaml", *BRIEF)
+    stored = (tmp_path / "run" / "configs" / "train.yaml").read_text()
+    assert "mix_alpha: 0.1\n" in stored
+    assert "beta: 2.0\n" in stored
 
 
 def test_frozen_layers_must_be_a_list(sites, tmp_path):

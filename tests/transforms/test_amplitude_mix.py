@@ -48,3 +48,12 @@ def test_in_a_dataset_pipeline_it_mixes_with_the_previous_image():
     result = pipeline({"image": second})["image"]
     assert result.meta["name"] == "b"
     np.testing.assert_allclose(result, reference(second.numpy(), first.numpy(), mix.shares[0], 0.1), atol=1e-4)
+
+
+def test_measured_from_black_a_photograph_takes_on_its_partners_colour():
+    colours = torch.tensor([[0.6, -0.2, -0.7], [-0.3, 0.4, -0.1]])
+    images = colours[..., None, None] + 0.05 * torch.randn(2, 3, 20, 20)
+    mix = RandAmplitudeMixd("image", alpha=1.0, zero=-1).set_random_state(0)
+    mixed = mix({"image": images})["image"].mean(dim=(2, 3))
+    expected = torch.lerp(colours, colours.flip(0), torch.tensor(mix.shares).float()[:, None])
+    torch.testing.assert_close(mixed, expected, atol=0.02, rtol=0)
