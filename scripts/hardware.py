@@ -8,6 +8,7 @@ import torch
 from .errors import InputError
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_NEVER = -1
 
 
 def reuse_freed_memory(largest_block: int) -> None:
@@ -16,7 +17,7 @@ def reuse_freed_memory(largest_block: int) -> None:
         mallopt = ctypes.CDLL(None).mallopt
         if not mallopt(_M_MMAP_THRESHOLD, largest_block):
             mallopt(_M_MMAP_THRESHOLD, 2**25)  # the most that glibc takes before 2.35
-        mallopt(_M_TRIM_THRESHOLD, min(8 * largest_block, 2**31 - 1))
+        mallopt(_M_TRIM_THRESHOLD, 8 * largest_block if 8 * largest_block < 2**31 else _NEVER)
 
 
 def default_device() -> str:

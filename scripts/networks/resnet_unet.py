@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from monai.networks.nets.resnet import ResNetBlock
 from torch import Tensor, nn
 
-from .slicewise import SlicewiseNetwork, conv_norm_relu
+from .slicewise import SlicewiseNetwork
 
 
 class _HalvingProjection(nn.Conv2d):
@@ -59,7 +59,9 @@ class _UpStage(nn.Module):
         self.deep = nn.Conv2d(deep_channels, width, 1, bias=False)
         self.skip = nn.Conv2d(skip_channels, width, 1, bias=False)
         self.norm = nn.BatchNorm2d(width)
-        self.refine = conv_norm_relu(width, width, 3, bias=False)
+        self.refine = nn.Sequential(
+            nn.Conv2d(width, width, 3, padding=1, bias=False), nn.BatchNorm2d(width), nn.ReLU(inplace=True)
+        )
 
     def forward(self, deep: Tensor, skip: Tensor) -> Tensor:
         joined = self.skip(skip) + F.interpolate(self.deep(deep), size=skip.shape[2:], mode="bilinear")

@@ -6,14 +6,6 @@ from torch import Tensor, nn
 from .enrichment import DomainEnrichment, NoEnrichment
 
 
-def conv_norm_relu(in_channels: int, out_channels: int, kernel: int, bias: bool = True) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(in_channels, out_channels, kernel, padding=kernel // 2, bias=bias),
-        nn.BatchNorm2d(out_channels),
-        nn.ReLU(inplace=True),
-    )
-
-
 class SlicewiseNetwork(nn.Module):
     """A 2D encoder-decoder that also takes a volume, (B, C, H, W, D), one slice at a time.
 

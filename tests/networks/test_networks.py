@@ -14,8 +14,19 @@ def test_the_papers_network_has_its_parameter_count():
 def test_the_papers_decoder_stage_equals_one_that_upsamples_first():
     stage, deep, skip = PaperUNet(width=4).up1, torch.rand(2, 16, 5, 6), torch.rand(2, 4, 10, 12)
     halved = stage.halve(F.interpolate(stage.narrow(deep), scale_factor=2, mode="bilinear"))
-    plain = stage.refine(torch.cat([stage.norm(halved).relu(), skip], dim=1))
+    plain = stage.refine(torch.cat([halved, skip], dim=1))
     torch.testing.assert_close(stage(deep, skip), plain, atol=1e-4, rtol=0)
+
+
+def test_the_papers_network_gives_the_same_logits_with_its_norms_folded_away():
+    network, images = PaperUNet(width=4), torch.rand(4, 3, 32, 48)
+    for name, tensor in network.state_dict().items():
+        if ".norm." in name and tensor.is_floating_point():
+            tensor.uniform_(0.5, 1.5)
+    plain = network.eval()(images)
+    network.up1.refine.norm.register_forward_hook(lambda *_: pytest.fail("the norm ran on its own"))
+    with torch.no_grad():
+        torch.testing.assert_close(network(images), plain, atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("network", [ResNetUNet(3, 2, encoder_width=4), PaperUNet(3, 2, width=4)])

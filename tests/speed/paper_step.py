@@ -26,10 +26,11 @@ def plain_step(batch, device):
 
     def upsample_first(stage, deep, skip):
         upsampled = F.interpolate(stage.narrow(deep), size=skip.shape[2:], mode="bilinear")
-        return stage.refine(torch.cat([F.relu(stage.norm(stage.halve(upsampled))), skip], dim=1))
+        return stage.refine(torch.cat([stage.halve(upsampled), skip], dim=1))
 
     student = PaperUNet().to(device)
     type(student.up1).forward = upsample_first
+    type(student.up1.refine).forward = lambda block, images: block.activation(block.norm(block.conv(images)))
     teacher = copy.deepcopy(student).eval()
     optimizer = torch.optim.Adam(student.parameters(), 1e-4)
     image, label = batch["image"].to(device), batch["label"].to(device)

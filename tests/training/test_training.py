@@ -114,7 +114,7 @@ def test_the_paper_recipe(sites, eyes, tmp_path, task, size, epochs):
 
     data = sites / "site_c" if task == "prostate" else eyes
     dgseg("train", data, "-o", tmp_path, "--task", task, "--recipe", "paper", "--epochs", 1, "--patch", 32)
-    assert weights(tmp_path)["encoder.0.2.num_batches_tracked"] >= 2
+    assert weights(tmp_path)["encoder.0.1.norm.num_batches_tracked"] >= 2
 
 
 def test_a_users_own_organ_needs_only_a_task_file(tmp_path):
