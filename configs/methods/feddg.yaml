@@ -1,5 +1,6 @@
 # FedDG: a model per site, averaged after each round.
 use_amplitude_mix: false
+precision: float32  # bfloat16 would round the inner step away
 method:
   _target_: scripts.FedDG
   network: "@network"

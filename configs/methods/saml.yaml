@@ -1,5 +1,6 @@
 # SAML: meta-learning across three source sites, with shape losses.
 use_amplitude_mix: false
+precision: float32  # bfloat16 would round the inner step away
 method:
   _target_: scripts.Saml
   network: "@network"

@@ -89,13 +89,14 @@ def _by_site(records: Sequence[Record], protocol: str, score: str) -> BySite:
 def _mean_and_interval(scores: BySite, sites: Sequence[str]) -> tuple[str, str]:
     if set(scores) != set(sites):
         return "", ""
-    per_case = [scores[site].mean(axis=1).compressed() for site in sites]
-    if not all(map(len, per_case)):
+    # Cells first: a case's own mean would gain from a hard structure that was not found.
+    cells = np.ma.stack([scores[site].mean(axis=0) for site in sites])
+    if np.ma.is_masked(cells):
         return "", ""
-    mean = np.mean([cases.mean() for cases in per_case])
     random = np.random.default_rng(0)
-    resampled = np.mean([random.choice(cases, (_RESAMPLES, len(cases))).mean(axis=1) for cases in per_case], axis=0)
-    return f"{mean:.2f}", "[{:.2f}, {:.2f}]".format(*np.percentile(resampled, [2.5, 97.5]))
+    draws = [scores[site][random.choice(len(scores[site]), (_RESAMPLES, len(scores[site])))] for site in sites]
+    resampled = np.mean([draw.mean(axis=1).filled(np.nan) for draw in draws], axis=(0, 2))
+    return f"{cells.mean():.2f}", "[{:.2f}, {:.2f}]".format(*np.nanpercentile(resampled, [2.5, 97.5]))
 
 
 def _shown(mean: float) -> str:

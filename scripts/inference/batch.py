@@ -17,10 +17,9 @@ from tqdm import tqdm
 from .. import ranks
 from ..bundles.config import Config
 from ..errors import InputError, NotAScanError, require_extra
-from ..files import StrPath, digest_files, sole_writer
+from ..files import StrPath, sole_writer
 from ..hardware import reuse_freed_memory
 from ..images.dicom import DicomSeries
-from ..images.reading import blaming, files_of
 from .discovery import Input
 from .models import ModelChoice
 from .outputs import output_files
@@ -127,9 +126,10 @@ class BatchInference(SupervisedEvaluator):
                 raise InputError(item.fault) if item.fault else NotAScanError(item.skip)
             model = self.models.for_kind(item.kind)
             if isinstance(item.source, DicomSeries) and (reason := item.source.reason_to_skip(model.task.axial_t2)):
+                if self._folder.earlier(item.name):  # its mask may be of a series that lay here before
+                    job.result.content = item.content()
                 raise NotAScanError(f"it is {reason}")
-            with blaming(item.source):
-                content = digest_files(files_of(item.source))
+            content = item.content()
             signature = f"{content}-{model.digest}-{self.probabilities:d}{self.dicom_seg:d}"
             if current := self._folder.current(item.name, signature):
                 return _Job(item, current)

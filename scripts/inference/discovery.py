@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from ..errors import InputError
-from ..files import StrPath, as_paths
+from ..files import StrPath, as_paths, digest_files
 from ..images import names
 from ..images.dicom import DicomSeries, find_series
-from ..images.reading import Source
+from ..images.reading import Source, blaming, files_of
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,11 @@ class Input:
         name = PurePosixPath(self.name)
         return name.with_name(names.stem(name)) if isinstance(self.source, Path) else name
 
+    def content(self) -> str:
+        """A digest of its files."""
+        with blaming(self.source):
+            return digest_files(files_of(self.source))
+
 
 def find_inputs(paths: StrPath | Sequence[StrPath] | None) -> list[Input]:
     """Every image in these files and folders, less labels and earlier outputs. Clashing outputs are refused."""
@@ -50,6 +55,8 @@ def find_inputs(paths: StrPath | Sequence[StrPath] | None) -> list[Input]:
         return []
     if missing := [str(path) for path in given if not path.exists()]:
         raise InputError(f"There is no {', '.join(missing)}.")
+    if models := [path for path in given if (path / "models" / "model.pt").exists()]:
+        raise InputError(f"{models[0]} is a model, not a folder of images. Repeat --model for each model.")
     root = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in given]))
     try:
         files = list(dict.fromkeys(file for p in given for file in (names.walk_files(p) if p.is_dir() else [p])))

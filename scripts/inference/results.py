@@ -9,7 +9,6 @@ from pathlib import Path
 from ..errors import InputError
 from ..files import digest_files, read_record, write_bytes, write_csv, write_record
 from ..images.names import RESULTS_MARKER
-from ..images.reading import blaming, files_of
 from .discovery import Input
 
 TABLE_FILE, REPORT_FILE = "cases.csv", "report.html"
@@ -54,9 +53,7 @@ class ResultsFolder:
             earlier = self.earlier(item.name)
             if not earlier or not earlier.outputs or os.path.realpath(earlier.source) == os.path.realpath(item.path):
                 continue
-            with blaming(item.source):
-                content = digest_files(files_of(item.source))
-            if content != earlier.content:
+            if item.content() != earlier.content:
                 raise InputError(
                     f"{self.path} holds the result of {earlier.source} under the name that {item.path} would "
                     "take. Choose another output folder, or give both in one command."
@@ -89,7 +86,9 @@ class ResultsFolder:
     def drop_if_stale(self, failed: Result) -> None:
         """A mask of other content, or by another model, must not pass for this input's."""
         earlier = self.earlier(failed.case)
-        if earlier and failed.content and (earlier.content, earlier.model) != (failed.content, failed.model):
+        if not (earlier and failed.content):
+            return
+        if failed.content != earlier.content or failed.model not in ("", earlier.model):
             self.store(failed, {}, b"")
 
     def picture(self, case: str) -> bytes:

@@ -31,7 +31,8 @@ class _ConvNorm(nn.Module):
         assert norm.running_mean is not None and norm.running_var is not None
         statistics = (norm.running_mean, norm.running_var, norm.eps)
         weight, bias = fuse_conv_bn_weights(conv.weight, conv.bias, *statistics, norm.weight, norm.bias)
-        return F.conv2d(image, weight, bias, padding=conv.padding)
+        # Autocast would keep a copy of each new weight that requires a gradient.
+        return F.conv2d(image, weight.detach(), bias.detach(), padding=conv.padding)
 
 
 def _level(in_channels: int, width: int, pool: bool) -> nn.Sequential:

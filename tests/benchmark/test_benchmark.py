@@ -36,6 +36,16 @@ def test_an_infinite_distance_is_left_out_of_its_mean_and_its_pair():
     assert (erm[2], new[2], new[4]) == ("3.00", "4.00", "-1.00")
 
 
+@pytest.mark.parametrize(("cups", "mean"), [((10.0, np.inf), "6.00"), ((np.inf, np.inf), "")])
+def test_missing_the_harder_structure_does_not_improve_the_mean(cups, mean):
+    rows = [
+        {"structure": structure, "asd": value, "empty_prediction": np.isinf(value)}
+        for cup in cups
+        for structure, value in (("disc", 2.0), ("cup", cup))
+    ]
+    assert build_table([Record("new", "A", 0, {}, {"strict": rows})], "strict", "asd")[1][3] == mean
+
+
 @pytest.mark.parametrize(
     ("line", "message"), [("a: {seed: 3}", "Use --seeds"), ("a: {batchsize: 4}", "Did you mean 'batch_size'?")]
 )

@@ -109,6 +109,21 @@ def test_nothing_to_segment_is_an_error(run, photo_run, scans, tmp_path):
     assert "takes photos" in dgseg_error("predict", scans, "-o", tmp_path / "b", "--model", photo_run)
 
 
+def test_a_series_replaced_by_one_that_is_skipped_loses_its_mask(run, tmp_path):
+    command = ("predict", tmp_path / "in", "-o", tmp_path / "out", "--model", run)
+    for name in "ab":
+        write_series(tmp_path / "in" / name, phantom()[0])
+    dgseg(*command)
+    write_series(tmp_path / "in" / "b", phantom()[0], directions=(0, 1, 0, 0, 0, -1))
+    dgseg(*command)
+    assert cases(tmp_path / "out")["b"]["status"] == "skipped"
+    assert [path.name for path in (tmp_path / "out").glob("*_seg.nii.gz")] == ["a_seg.nii.gz"]
+
+
+def test_a_second_model_in_front_of_the_inputs_is_not_taken_for_images(run, photo_run, scans, tmp_path):
+    assert "Repeat --model" in dgseg_error("predict", "--model", run, photo_run, scans, "-o", tmp_path)
+
+
 def test_an_ensemble_averages_and_its_disagreement_lowers_the_confidence(scans, run, weak_run, photo_run, tmp_path):
     models = {"a": [run], "b": [weak_run], "both": [run, weak_run]}
     for name, members in models.items():

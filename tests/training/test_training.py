@@ -50,14 +50,14 @@ def test_photographs_train_on_train_parts_and_score_the_held_out_test_part(photo
 
 def test_the_held_out_site_has_no_influence(sites, tmp_path):
     """Weights and validation scores are bit for bit the same, whatever the held-out site holds."""
-    options = ("--holdout", "SITE_D", "--val_fraction", 0.34, "--val_interval", 1, "--steps_per_epoch", 12)
+    options = ("--holdout", "SITE_D", "--val_fraction", 0.34, "--val_interval", 1, "--steps_per_epoch", 150)
     other = shutil.copytree(sites, tmp_path / "data", ignore=shutil.ignore_patterns("site_d"))
     image, mask = phantom()
     save(other / "site_d" / "new.nii.gz", image)
     save(other / "site_d" / "new_segmentation.nii.gz", mask)
     assert same_weights(train(sites, tmp_path / "a", *options), train(other, tmp_path / "b", *options))
     watched = [EventAccumulator(str(tmp_path / n / "tensorboard")).Reload().Scalars("validation_dice") for n in "ab"]
-    assert watched[0][0].value == watched[1][0].value
+    assert watched[0][0].value == watched[1][0].value > 0
     split = {role: {(c["site"], c["case"]) for c in cases} for role, cases in split_of(tmp_path / "a").items()}
     assert (
         {site for site, _ in split["train"]}
