@@ -15,6 +15,8 @@ from .grid import REFERENCE
 from .records import Record, read_records
 
 _RESAMPLES = 2000
+_NAMED_IN_LATEX = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "<": "less", ">": "greater", "|": "bar"}
+_LATEX = {ord(sign): rf"\{sign}" for sign in "&%$#_{}"} | {ord(s): rf"\text{n}{{}}" for s, n in _NAMED_IN_LATEX.items()}
 # For each site, (cases, structures) scores, averaged over seeds; infinite ones are masked.
 BySite = dict[str, np.ma.MaskedArray]
 
@@ -27,12 +29,13 @@ def write_tables(folder: Path, protocol_name: str) -> str:
     pages = []
     for score in [column for column in records[0].scores[protocol.name][0] if column == "dice" or "asd" in column]:
         table, stem = build_table(records, protocol.name, score), f"{protocol.name}_{score}"
+        measure, _, unit = score.replace("asd", "ASD").replace("one_way_", "one-way ").partition("_")
         caption = (
-            f"{'Dice (%)' if score == 'dice' else score}. Protocol: {protocol.name} ({protocol.description}). "
+            f"{measure[0].upper()}{measure[1:]} ({unit or '%'}). Protocol: {protocol.name} ({protocol.description}). "
             "Brackets: 95% bootstrap intervals over cases within sites, with seeds averaged."
-            + " Infinite distances, from the masks counted as empty, are left out."
-            * (score != "dice")
         )
+        if unit:
+            caption += " Infinite distances, from the masks counted as empty, are left out."
         pages.append(f"{caption}\n\n{as_markdown(table)}\n")
         write_bytes(folder / "tables" / f"{stem}.md", pages[-1].encode())
         write_bytes(folder / "tables" / f"{stem}.tex", _as_latex(table, caption).encode())
@@ -108,14 +111,11 @@ def _number(cell: str) -> float | str:
 
 
 def _as_latex(table: list[list[str]], caption: str) -> str:
-    def text(cell: str) -> str:
-        return re.sub(r"[\\~^<>|&%$#_{}]", lambda match: rf'{{\char"{ord(match[0]):02X}}}', cell)
-
-    head, *body = (" & ".join(f"{{{text(cell)}}}" for cell in line) + r" \\" for line in table)
+    head, *body = (" & ".join(f"{{{cell.translate(_LATEX)}}}" for cell in line) + r" \\" for line in table)
     layout = "l" + "r" * (len(table[0]) - 1)
     lines = [
         r"\begin{table}  % needs \usepackage{graphicx}",
-        rf"\caption{{{text(caption)}}}",
+        rf"\caption{{{caption.translate(_LATEX)}}}",
         r"\resizebox{\linewidth}{!}{%",
         rf"\begin{{tabular}}{{{layout}}}",
         r"\hline",

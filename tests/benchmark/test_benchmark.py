@@ -6,7 +6,7 @@ import pytest
 
 from dgseg.benchmark.grid import read_grids
 from dgseg.benchmark.records import Record, read_records
-from dgseg.benchmark.tables import build_table
+from dgseg.benchmark.tables import build_table, write_tables
 from support import BRIEF, dgseg, dgseg_error, rows, save, voxels
 
 
@@ -34,6 +34,13 @@ def test_an_infinite_distance_is_left_out_of_its_mean_and_its_pair():
             row["asd"] = row.pop("dice")
     _, erm, new = build_table(records, "strict", "asd")
     assert (erm[2], new[2], new[4]) == ("3.00", "4.00", "-1.00")
+
+
+def test_a_name_stays_text_in_latex(tmp_path):
+    record("a_b & c", "<A>", 0, [0.5]).write(tmp_path / "records" / "a" / "A.json")
+    write_tables(tmp_path, "strict")
+    latex = (tmp_path / "tables" / "strict_dice.tex").read_text()
+    assert all(text in latex for text in (r"{a\_b \& c}", r"{\textless{}A\textgreater{}}", r"Dice (\%)"))
 
 
 @pytest.mark.parametrize(("cups", "mean"), [((10.0, np.inf), "6.00"), ((np.inf, np.inf), "")])
