@@ -32,7 +32,7 @@ def test_a_gland_far_from_the_centre_of_a_wide_field_is_found(prostate_model, tm
 
 
 @needs_sample_data
-@pytest.mark.parametrize("name", ["V0011", "drishtiGS_001"])
+@pytest.mark.parametrize("name", ["V0011", "V0020", "drishtiGS_001"])
 def test_the_disc_is_found_in_a_whole_photograph(name):
     result = dgseg.segment(SAMPLE_DATA / "fundus-whole" / "image" / f"{name}.jpg")
     truth = np.asarray(Image.open(SAMPLE_DATA / "fundus-whole" / "mask" / f"{name}.png")).T

@@ -88,8 +88,9 @@ def locate_in_photo(photo: Tensor, predict: Predictor, side: int, fill: float) -
     candidates = candidates or [Window.around(np.array(photo.shape[2:]) / 2, max(photo.shape[2:]))]
     for _ in range(_REFINEMENTS):
         looks = predict(torch.cat([resize(window.cut(photo, fill=None), (side, side)) for window in candidates]))
+        # Enlarged far enough, any bright speck becomes a smooth round blob.
         scores = [
-            _clarity(look, fill) * (not _is_aperture(photo, window, look))
+            _clarity(look, fill) * min(1, window.side / side) ** 0.5 * (not _is_aperture(photo, window, look))
             for window, look in zip(candidates, looks, strict=True)
         ]
         kept = np.argsort(np.negative(scores), kind="stable")[:_FINALISTS]
