@@ -28,10 +28,21 @@ def test_the_example_task_file_loads(tmp_path):
     assert load_task(str(tmp_path / "task.yaml")).structures == {"kidney": [1, 2], "tumour": [2]}
 
 
-@pytest.mark.parametrize(("task", "score"), [("prostate", "dice"), ("prostate", "asd_mm"), ("fundus", "dice")])
-def test_the_published_tables_follow_from_the_records(task, score):
-    page = re.sub(" +", " ", (REPO / "docs" / "results.md").read_text())
-    for line in build_table(read_records(REPO / "docs" / "benchmark" / task), "strict", score):
+@pytest.mark.parametrize(
+    ("name", "folder", "score"),
+    [
+        ("results.md", "prostate", "dice"),
+        ("results.md", "prostate", "asd_mm"),
+        ("results.md", "fundus", "dice"),
+        ("comparison.md", "prostate-short", "dice"),
+        ("comparison.md", "prostate-short", "asd_mm"),
+        ("comparison.md", "fundus-short", "dice"),
+        ("comparison.md", "fundus-short", "asd_px"),
+    ],
+)
+def test_the_published_tables_follow_from_the_records(name, folder, score):
+    page = re.sub(" +", " ", (REPO / "docs" / name).read_text())
+    for line in build_table(read_records(REPO / "docs" / "benchmark" / folder), "strict", score):
         assert re.sub(" +", " ", " | ".join(line)) in page
 
 
