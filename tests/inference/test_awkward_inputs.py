@@ -18,7 +18,6 @@ SAME = [
     *("rescaled.nii", "one_nan.nii", "one_hot_voxel.nii", "padded.nii", "sheared.nii", "two_forms.nii", "nifti2.nii"),
     *("itk_a.nrrd", "itk_b.mha", "itk_c.mhd", "dicom", "study/series_2"),
 ]
-OTHER_VOXELS = ("rescaled.nii", "one_nan.nii", "one_hot_voxel.nii", "padded.nii")
 REFUSED = {
     "series.nii": "103 x 106 x 20 x 3",
     "blank.nii": "blank",
@@ -128,8 +127,10 @@ def test_the_clean_scan(out):
 def test_the_same_mask_in_world_space(out, name):
     stem = name.removesuffix(".gz").removesuffix(".GZ").rsplit(".", 1)[0]
     mask, clean = in_world_order(out / f"{stem}_seg.nii.gz"), in_world_order(out / "clean_seg.nii.gz")
-    assert overlap(mask.get_fdata(), clean.get_fdata()) > (0.97 if name in OTHER_VOXELS else 0.995)
+    # The padding covers part of the image, so that one scan is not quite the same.
+    assert overlap(mask.get_fdata(), clean.get_fdata()) > (0.97 if name == "padded.nii" else 0.995)
     np.testing.assert_allclose(mask.affine, clean.affine, atol=0.01)
+    assert name == "padded.nii" or cases(out)[name]["status"] == cases(out)["clean.nii.gz"]["status"]
     confidence, expected = (float(cases(out)[case]["confidence"]) for case in (name, "clean.nii.gz"))
     assert confidence == pytest.approx(expected, abs=0.05)
 
