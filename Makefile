@@ -14,7 +14,7 @@ setup-label: .venv-label/installed
 
 .venv-label/installed: pyproject.toml constraints-label.txt
 	$(PYTHON) -m venv .venv-label
-	$(LABEL_BIN)/pip install --quiet --constraint constraints-label.txt pytest --editable ".[label]"
+	$(LABEL_BIN)/pip install --quiet --constraint constraints-label.txt hypothesis pytest --editable ".[label]"
 	$(LABEL_BIN)/pip install --quiet --constraint constraints-label.txt --no-deps monailabel pydicom-seg
 	touch $@
 

@@ -71,7 +71,7 @@ inferer:
   fill: "@fill"
   zooms: [1.0, 1.0, 0.833, 1.167]
   mirror: $@task.mirror
-  smooth_mm: $3 if @task.one_piece and @task.volume_ml[0] >= 5 else 0  # it would erase a small object
+  smooth_mm: $3 if @task.one_piece and (@task.volume_ml or [0])[0] >= 5 else 0  # it would erase a small object
   precision: "@precision"
 postprocessing:
   _target_: Compose

@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from monai.data.meta_tensor import MetaTensor
 
-from .bundles.layout import DEFAULT_MODELS
 from .errors import InputError
-from .files import StrPath
 from .images.reading import read_scan
 from .images.scan import LPS_TO_RAS, Scan
-from .inference.segmentation import as_fraction
-from .inference.segmenter import load_ensemble
+from .model.folder import DEFAULT_MODELS
+from .segment.model import load_ensemble
+from .segment.segmentation import as_fraction
+from .system.files import StrPath
 
 
 @dataclass(frozen=True)

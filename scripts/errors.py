@@ -2,7 +2,8 @@
 
 import difflib
 import importlib.util
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
@@ -15,6 +16,18 @@ class NotAScanError(InputError):
 
 class TooFewSitesError(InputError):
     """Sound data that a method cannot train on: a benchmark leaves that method out, and does not fail."""
+
+
+@contextmanager
+def blaming(source: object) -> Iterator[None]:
+    """Put the file's name in front of whatever goes wrong with it."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{source}: {error}") from None
+    except Exception as error:  # each reader has errors of its own for a damaged file
+        cause = str(error).strip().splitlines() or [type(error).__name__]
+        raise InputError(f"{source}: it cannot be read, and may be damaged or cut short ({cause[-1]})") from error
 
 
 def require_extra(feature: str, module: str, extra: str) -> None:

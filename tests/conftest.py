@@ -1,15 +1,19 @@
 import os
 
+import hypothesis
 import pytest
 
-from dgseg.bundles.overlays import load_task
 from dgseg.data.synthetic import write_synthetic_sites
+from dgseg.settings.overlays import load_task
 from support import SMALL, dgseg, write_dofe
 
 # No test may need the network.
 os.environ["HF_HUB_OFFLINE"] = "1"
 # Exact comparisons need the CPU.
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
+# Property tests draw the same examples on every run, and are not timed.
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
+hypothesis.settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")

@@ -4,8 +4,8 @@ import pytest
 
 from dgseg.benchmark.records import read_records
 from dgseg.benchmark.tables import build_table
-from dgseg.bundles.overlays import load_task
 from dgseg.cli.main import build_parser
+from dgseg.settings.overlays import load_task
 from support import REPO, phantom, save
 
 PAGES = [REPO / "README.md", *sorted(REPO.glob("docs/*.md"))]
@@ -25,7 +25,7 @@ def test_the_python_examples_run(example, tmp_path, monkeypatch, capsys):
 
 def test_the_example_task_file_loads(tmp_path):
     (tmp_path / "task.yaml").write_text(blocks("yaml")[0])
-    assert load_task(str(tmp_path / "task.yaml")).structures == {"kidney": [1, 2], "tumour": [2]}
+    assert load_task(str(tmp_path / "task.yaml")).structure_values == {"kidney": [1, 2], "tumour": [2]}
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def test_the_example_task_file_loads(tmp_path):
 )
 def test_the_published_tables_follow_from_the_records(name, folder, score):
     page = re.sub(" +", " ", (REPO / "docs" / name).read_text())
-    for line in build_table(read_records(REPO / "docs" / "benchmark" / folder), "strict", score):
+    for line in build_table(read_records(REPO / "benchmarks" / "studies" / folder), "strict", score):
         assert re.sub(" +", " ", " | ".join(line)) in page
 
 

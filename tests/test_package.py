@@ -4,7 +4,7 @@ import subprocess
 import sys
 import zipfile
 
-from dgseg.inference.segmenter import load_segmenter
+from dgseg.segment.model import load_segmenter
 from support import BRIEF, REPO, cases, eye, phantom, python, save
 
 

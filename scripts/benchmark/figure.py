@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ..files import atomic_write
+from ..system.files import atomic_write
 
 
 def write_figure(folder: Path) -> None:

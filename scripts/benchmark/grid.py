@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..bundles.config import Config, read_config
-from ..bundles.layout import overlay_file
 from ..errors import InputError
+from ..model.folder import overlay_file
+from ..settings.reading import Config, read_config
 
 REFERENCE = "erm"
 _SET_PER_JOB = {"seed": "--seeds", "holdout": "--sites", "dataset_dir": "DATA", "output_dir": "-o"}

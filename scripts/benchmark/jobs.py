@@ -10,21 +10,21 @@ from pathlib import Path
 import numpy as np
 from monai.bundle.config_parser import ConfigParser
 
-from ..bundles.config import Config, Verbatim, computing_settings
-from ..bundles.launch import merged_config, run_config
-from ..bundles.options import settled_options
-from ..bundles.overlays import training_layers
 from ..data.cases import Case
 from ..data.check import Finding
 from ..data.split import find_cases, scored_cases
 from ..errors import InputError, TooFewSitesError, input_error_behind, require_extra
 from ..evaluation.evaluate import score_case, score_model
 from ..evaluation.protocols import LITERATURE, STRICT
-from ..evaluation.tables import Row
-from ..files import write_bytes
-from ..inference.picture import close_up, encode
-from ..inference.segmentation import Segmentation
-from ..inference.segmenter import load_segmenter
+from ..evaluation.summary import Row
+from ..report.picture import close_up, encode
+from ..segment.model import load_segmenter
+from ..segment.segmentation import Segmentation
+from ..settings.guard import settled_options
+from ..settings.merging import merged_config, run_config
+from ..settings.overlays import training_layers
+from ..settings.reading import Config, Verbatim, computing_settings
+from ..system.files import write_bytes
 from .grid import Job
 from .records import Record, read_records, record_file
 

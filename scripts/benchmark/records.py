@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..bundles.config import Config
-from ..evaluation.tables import Row
-from ..files import read_record, write_record
+from ..evaluation.summary import Row
+from ..settings.reading import Config
+from ..system.files import read_record, write_record
 
 
 @dataclass(frozen=True)

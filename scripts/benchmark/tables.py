@@ -9,8 +9,8 @@ import numpy as np
 
 from ..errors import InputError
 from ..evaluation.protocols import find_protocol
-from ..evaluation.tables import as_markdown
-from ..files import write_bytes, write_csv
+from ..evaluation.summary import as_markdown
+from ..system.files import write_bytes, write_csv
 from .grid import REFERENCE
 from .records import Record, read_records
 

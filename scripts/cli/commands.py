@@ -7,16 +7,16 @@ from typing import Any
 
 from fire.parser import DefaultParseValue
 
-from ..bundles.config import Config, Verbatim
-from ..bundles.export import export_bundle
-from ..bundles.launch import run_config
-from ..bundles.layout import config_file, find_model
-from ..bundles.overlays import load_task, task_overlay, training_layers
+from ..bundle.export import export_bundle
 from ..data.check import check_cases, summarise
 from ..data.split import find_cases
 from ..errors import InputError, nearest
 from ..label.launch import serve
-from .benchmark import benchmark
+from ..model.folder import config_file, find_model
+from ..settings.merging import run_config
+from ..settings.overlays import load_task, task_overlay, training_layers
+from ..settings.reading import Config, Verbatim
+from .benchmark_command import benchmark
 
 
 def run(options: Namespace, extra: Sequence[str], flags: Sequence[str]) -> None:

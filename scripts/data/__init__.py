@@ -1,1 +1,1 @@
-"""Labelled data: finding, checking, splitting and sampling it."""
+"""Labelled data: finding, checking and splitting it, and planning from it."""

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, blaming
 from ..images.names import stem
-from ..images.reading import blaming, read_label
 from ..images.scan import Scan
-from ..task import Task
+from ..model.provenance import UNNAMED_SITE
+from ..model.task import Task
+from .labels.stored import read_label
 
-UNNAMED_SITE = "site"
 PARTS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "validation"),

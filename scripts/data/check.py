@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from ..errors import InputError
+from ..errors import InputError, blaming
 from ..images.plausibility import check_image, has_placeholder_spacing
-from ..images.reading import blaming, read_scan
+from ..images.reading import read_scan
 from ..images.scan import Scan
-from ..task import Task
+from ..model.task import Task
 from .cases import Case
 
 _MAX_READERS = 4

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, nearest
-from .cases import PARTS, UNNAMED_SITE, Case
+from ..model.provenance import UNNAMED_SITE
+from .cases import PARTS, Case
 
 
 def cases_in_datalist(path: Path) -> list[Case]:

@@ -7,7 +7,7 @@ from itertools import takewhile
 from pathlib import Path, PurePath
 
 from ..images import names
-from ..images.dicom import find_series
+from ..images.dicom.series import find_series
 from .cases import PARTS, Case
 
 _IMAGE_FOLDERS = frozenset({"image", "images", "imagestr", "imagests", "img", "imgs"})

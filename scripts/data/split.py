@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..files import StrPath
-from ..task import Task
+from ..model.task import Task
+from ..system.files import StrPath
 from .cases import Case
 from .datalist import cases_in_datalist
 from .folders import cases_in_folders

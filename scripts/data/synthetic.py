@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from ..files import write_bytes
 from ..images.scan import Scan
 from ..images.writing import encode_mask
+from ..system.files import write_bytes
 
 
 @dataclass(frozen=True)

@@ -12,17 +12,17 @@ from ..data.cases import Case, read_mask
 from ..data.check import check_cases
 from ..data.split import find_cases, match_site, scored_cases
 from ..errors import InputError
-from ..files import StrPath, write_bytes
-from ..images.names import RUN_MARKER
 from ..images.reading import read_scan
 from ..images.scan import Scan
-from ..inference.picture import draw, encode
-from ..inference.segmentation import Segmentation
-from ..inference.segmenter import Ensemble, Segmenter, load_ensemble
-from ..task import Task
+from ..model.folder import RUN_MARKER
+from ..model.task import Task
+from ..report.picture import draw, encode
+from ..segment.model import Ensemble, Segmenter, load_ensemble
+from ..segment.segmentation import Segmentation
+from ..system.files import StrPath, write_bytes
 from .predictions import match_predictions
 from .protocols import STRICT, Comparison, Protocol, find_protocol
-from .tables import METRICS_FILE, Row, summarise, write_scores
+from .summary import METRICS_FILE, Row, summarise, write_scores
 
 logger = logging.getLogger("dgseg")
 _EXAMPLES_FILE = "examples.png"

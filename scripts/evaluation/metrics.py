@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from monai.metrics.utils import get_edge_surface_distance
 
-from ..pieces import bounding_box
+from ..images.pieces import bounding_box
 
 
 def dice(predicted: np.ndarray, truth: np.ndarray, smooth: float = 0.0) -> float:

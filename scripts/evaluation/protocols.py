@@ -7,9 +7,9 @@ import numpy as np
 from scipy import ndimage
 
 from ..errors import InputError
+from ..images.pieces import largest_piece
 from ..images.scan import Scan
-from ..pieces import largest_piece
-from ..task import Task
+from ..model.task import Task
 from .metrics import dice, surface_distances, surface_scores
 
 Scores = dict[str, float]

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 
+from ..model.folder import RUN_MARKER
+
 NIFTI_SUFFIXES = (".nii.gz", ".nii")
 ITK_SUFFIXES = (".seg.nrrd", ".nrrd", ".nhdr", ".mha", ".mhd")
 PHOTO_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
@@ -14,8 +16,8 @@ FORMATS = "NIfTI, NRRD, MetaImage, DICOM, PNG, JPEG or TIFF"
 LABEL_FOLDERS = frozenset({"label", "labels", "mask", "masks", "labelstr", "labelsts", "segmentations"})
 _LABEL_ENDING = re.compile(r"(^|[_\-. ])(segmentation|seg|labels?|mask|gt)$", re.IGNORECASE)
 _MAP_ENDING = re.compile(r"_(uncertainty|probability(_.+)?)$")
-# A folder that holds one of these was written by dgseg.
-RUN_MARKER, RESULTS_MARKER = "run.json", ".dgseg"
+# A folder that holds this was written by dgseg.
+RESULTS_MARKER = ".dgseg"
 
 
 def image_suffix(path: PurePath) -> str:

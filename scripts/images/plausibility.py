@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..errors import InputError, NotAScanError
-from ..task import Task
+from ..model.task import Task
 from .scan import Scan, describe_shape
 
 _PIXEL_MM, _FIELD_OF_VIEW_MM, _MAX_SLICE_MM = (0.05, 6.0), (30.0, 1000.0), 15.0
@@ -28,6 +28,18 @@ def check_image(scan: Scan, task: Task) -> None:
             raise NotAScanError(f"it holds only {len(values)} distinct values, so it is a mask, not an image")
     if task.is_volume and task.check_spacing:
         _check_spacing(scan)
+
+
+def doubts_about(scan: Scan, task: Task) -> list[str]:
+    """Why no result on this image can be trusted, whatever the mask looks like."""
+    doubts = list(scan.doubts)
+    if task.is_volume and not scan.oriented:
+        doubts.append("the header does not say how the patient lies")
+    if task.is_volume and task.check_spacing and has_placeholder_spacing(scan):
+        doubts.append("the spacing of 1 x 1 x 1 mm looks like a lost header")
+    if task.is_volume and task.axial_t2 and scan.plane != "axial":
+        doubts.append(f"the scan is {scan.plane}, and the model is for axial ones")
+    return doubts
 
 
 def has_placeholder_spacing(scan: Scan) -> bool:

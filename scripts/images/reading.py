@@ -2,9 +2,6 @@
 
 import logging
 import re
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,51 +9,25 @@ import nibabel
 import numpy as np
 from PIL import Image, ImageOps
 
-from ..errors import InputError
-from .dicom import DicomSeries, only_series
+from ..errors import InputError, blaming
+from .dicom.pixels import read_dicom
+from .dicom.series import DicomSeries, only_series
+from .lazy_itk import import_itk
 from .names import FORMATS, ITK_SUFFIXES, NIFTI_SUFFIXES, PHOTO_SUFFIXES, image_suffix
-from .scan import LPS_TO_RAS, MAX_PHOTO_PIXELS, Scan, describe_shape, refuse_oversize, reorient
+from .scan import LPS_TO_RAS, MAX_PHOTO_PIXELS, Scan, describe_shape, refuse_oversize
 
 Source = Path | DicomSeries
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns
-_GRID_TOLERANCE_VOXELS = 0.1
+
 
 # nibabel logs each header field that it repairs.
 logging.getLogger("nibabel.global").setLevel(logging.ERROR)
 
 
-@contextmanager
-def blaming(source: object) -> Iterator[None]:
-    """Put the file's name in front of whatever goes wrong with it."""
-    try:
-        yield
-    except InputError as error:
-        raise type(error)(f"{source}: {error}") from None
-    except Exception as error:  # each reader has errors of its own for a damaged file
-        cause = str(error).strip().splitlines() or [type(error).__name__]
-        raise InputError(f"{source}: it cannot be read, and may be damaged or cut short ({cause[-1]})") from error
-
-
 def read_scan(source: Source) -> Scan:
     """Read a volume, a photograph, or a folder that holds one DICOM series."""
     with blaming(source):
-        return _read(source, as_label=False)
-
-
-def read_label(path: Path, like: Scan) -> np.ndarray:
-    """The stored values of a label file, as (X, Y, Z) in the axis order of the scan that it belongs to."""
-    with blaming(path):
-        label = _read(path, as_label=True)
-        order = nibabel.orientations.ornt_transform(label.orientation, like.orientation)
-        values = reorient(label.pixels, order)[0]
-        if values.shape != like.shape:
-            raise InputError(f"its size is {describe_shape(values.shape)}, its image's {describe_shape(like.shape)}")
-        affine = label.affine @ nibabel.orientations.inv_ornt_aff(order, label.shape)
-        corners = np.array(list(np.ndindex(2, 2, 2))) * (np.array(like.shape) - 1)
-        on_image = nibabel.affines.apply_affine(np.linalg.inv(like.affine) @ affine, corners)
-        if (offset := np.abs(on_image - corners).max()) > _GRID_TOLERANCE_VOXELS:
-            raise InputError(f"it lies on another grid than its image, up to {offset:.1f} voxels away")
-        return values
+        return _read(source)
 
 
 def files_of(source: Source) -> list[Path]:
@@ -69,11 +40,11 @@ def files_of(source: Source) -> list[Path]:
     return [source]
 
 
-def _read(source: Source, as_label: bool) -> Scan:
+def _read(source: Source) -> Scan:
     if isinstance(source, DicomSeries):
-        return _read_dicom(source)
+        return read_dicom(source)
     if source.is_dir():
-        return _read_dicom(only_series(source))
+        return read_dicom(only_series(source))
     if not source.exists():
         raise InputError("there is no such file")
     suffix = image_suffix(source)
@@ -82,7 +53,7 @@ def _read(source: Source, as_label: bool) -> Scan:
     if suffix in ITK_SUFFIXES:
         return _read_itk(source, suffix)
     if suffix in PHOTO_SUFFIXES:
-        return _read_photo(source, as_label)
+        return _read_photo(source)
     raise InputError(f"it is not {FORMATS}")
 
 
@@ -104,16 +75,8 @@ def _read_nifti(path: Path) -> Scan:
     return Scan(np.asarray(image.dataobj).reshape(shape), affine, header=header, oriented=oriented)
 
 
-def _itk() -> Any:
-    # Importing itk takes seconds, so only files that need it pay.
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)
-        import itk
-    return itk
-
-
 def _read_itk(path: Path, suffix: str) -> Scan:
-    itk = _itk()
+    itk = import_itk()
     reader = itk.MetaImageIO.New() if suffix.startswith(".m") else itk.NrrdImageIO.New()
     reader.SetFileName(str(path))
     reader.ReadImageInformation()
@@ -133,28 +96,19 @@ def _read_itk(path: Path, suffix: str) -> Scan:
     return Scan(itk.array_from_image(loader.GetOutput()).T.reshape(shape), LPS_TO_RAS @ affine, oriented=oriented)
 
 
-def _read_dicom(series: DicomSeries) -> Scan:
-    affine = series.affine_lps()
-    itk = _itk()
-    reader = itk.ImageSeriesReader[itk.Image[itk.F, 3]].New(ImageIO=itk.GDCMImageIO.New())
-    reader.SetFileNames([str(file) for file in series.files])
-    reader.MetaDataDictionaryArrayUpdateOff()
-    reader.Update()
-    return Scan(itk.array_from_image(reader.GetOutput()).T[None], LPS_TO_RAS @ affine)
-
-
-def _read_photo(path: Path, as_label: bool) -> Scan:
+def open_photo(path: Path) -> Image.Image:
+    """The picture in a file, turned as a viewer shows it."""
     with Image.open(path) as stored:
         refuse_oversize(stored.size, MAX_PHOTO_PIXELS)
         if stored.format == "TIFF" and getattr(stored, "n_frames", 1) > 1:
             raise InputError("it holds several pages; one photograph is needed")
-        photo = ImageOps.exif_transpose(stored)
-    if photo.mode.startswith(("I", "F")):
-        pixels = np.asarray(photo)[..., None]
-    else:
-        pixels = _label_values(photo)[..., None] if as_label else _colours(photo)
-    pixels = pixels.T[..., None]
-    return Scan(pixels if as_label else np.broadcast_to(pixels, (3, *pixels.shape[1:])), np.eye(4), is_photo=True)
+        return ImageOps.exif_transpose(stored)
+
+
+def _read_photo(path: Path) -> Scan:
+    photo = open_photo(path)
+    pixels = (np.asarray(photo)[..., None] if photo.mode.startswith(("I", "F")) else _colours(photo)).T[..., None]
+    return Scan(np.broadcast_to(pixels, (3, *pixels.shape[1:])), np.eye(4), is_photo=True)
 
 
 def _colours(photo: Image.Image) -> np.ndarray:
@@ -162,15 +116,3 @@ def _colours(photo: Image.Image) -> np.ndarray:
         # Transparent pixels can hide any colour; around a fundus they stand for the black surround.
         photo = Image.alpha_composite(Image.new("RGBA", photo.size, "black"), photo.convert("RGBA"))
     return np.asarray(photo.convert("RGB"))
-
-
-def _label_values(photo: Image.Image) -> np.ndarray:
-    if photo.mode == "L":
-        return np.asarray(photo)
-    red, green, blue = np.moveaxis(np.asarray(photo.convert("RGBA"))[..., :3], 2, 0)
-    # A grey palette is a compressed grey mask, whose indices mean nothing.
-    if np.array_equal(red, green) and np.array_equal(red, blue):
-        return red
-    if photo.mode == "P":
-        return np.asarray(photo)
-    raise InputError("it is a colour picture; a label needs grey values or palette indices")

@@ -39,6 +39,12 @@ class Scan:
         affine: voxel index to RAS millimetres; the identity for a photo.
         header: a NIfTI input's header, whose geometry fields the outputs copy.
         oriented: false if the file does not say which way the patient lies.
+        doubts: what the file contradicts itself in, one sentence each. A result on such a scan is never `ok`.
+        qform: like `affine`, where a NIfTI header holds a second grid that differs from it.
+        exif_orientation: the EXIF tag by which a photo was turned or mirrored on reading; 1 is as stored.
+        pixel_mm: a photo's pixel width and height, where its header gives them.
+        sex: "male" or "female", where the header says so.
+        body_region: one of a task's body regions, where the header names a part that lies in only that one.
     """
 
     pixels: np.ndarray
@@ -46,6 +52,12 @@ class Scan:
     is_photo: bool = False
     header: Any = None
     oriented: bool = True
+    doubts: tuple[str, ...] = ()
+    qform: np.ndarray | None = None
+    exif_orientation: int = 1
+    pixel_mm: tuple[float, float] | None = None
+    sex: str = ""
+    body_region: str = ""
 
     def __post_init__(self) -> None:
         if not np.isfinite(self.affine).all() or np.linalg.matrix_rank(self.affine[:3, :3]) < 3:

@@ -7,11 +7,11 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from ..bundles.export import export_bundle
-from ..bundles.layout import DEFAULT_MODELS
+from ..bundle.export import export_bundle
 from ..errors import InputError
-from ..files import write_bytes
 from ..images import names
+from ..model.folder import DEFAULT_MODELS
+from ..system.files import write_bytes
 
 APP_FOLDER, MODEL_FOLDER = "dgseg_app", "model/served"
 # MONAI Label looks for a class in main.py whose own base is MONAILabelApp.

@@ -5,7 +5,7 @@ import math
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..uncertainty import binary_entropy
+from ..networks.monte_carlo import binary_entropy
 
 
 class ConsistencyLoss(nn.Module):

@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..errors import InputError
-from ..hardware import channels_last
 from ..networks.slicewise import SlicewiseNetwork
+from ..system.hardware import channels_last
 from .method import Batch, Method, require_sites
 
 

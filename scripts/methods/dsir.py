@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..hardware import channels_last
 from ..networks.slicewise import SlicewiseNetwork
+from ..system.hardware import channels_last
 from ..transforms.amplitude_mix import mix_amplitude
 from .method import Batch, Method, require_sites
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from ..hardware import channels_last
+from ..system.hardware import channels_last
 from .method import Batch, Method
 
 

@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..hardware import channels_last
 from ..networks.slicewise import SlicewiseNetwork
+from ..system.hardware import channels_last
 from .method import Batch, Method
 
 

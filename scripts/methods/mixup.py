@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from ..hardware import channels_last
+from ..system.hardware import channels_last
 from .method import Batch, Method
 
 

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import InputError
-from ..hardware import channels_last
-from ..uncertainty import MonteCarloDropout, binary_entropy, has_dropout, predict
+from ..networks.monte_carlo import MonteCarloDropout, binary_entropy, has_dropout, predict
+from ..system.hardware import channels_last
 from .method import Batch, Method
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import InputError
-from ..files import StrPath, atomic_write
+from ..system.files import StrPath, atomic_write
 
 
 def save_weights(state: Mapping[str, Tensor], path: Path) -> None:

@@ -2,8 +2,8 @@
 
 from torch import nn
 
-from ..data.slices import SliceDataset
-from ..inference.familiarity import Appearance, learn_appearance, texture
+from ..quality.familiarity import Appearance, learn_appearance, texture
+from .slices import SliceDataset
 
 _MOST_IMAGES = 1000
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import torch
 from ignite.engine import Events
 
-from .. import ranks
 from ..errors import InputError
-from ..files import FORMAT_VERSION, StrPath, atomic_write, check_format_version
 from ..networks.weights import read_tensors
+from ..system import ranks
+from ..system.files import FORMAT_VERSION, StrPath, atomic_write, check_format_version
 from .history import History
 from .trainer import MethodTrainer
 

@@ -3,9 +3,9 @@
 from ignite.engine import Engine, Events
 from torch import nn
 
-from ..bundles.layout import find_model
-from ..files import StrPath
+from ..model.folder import find_model
 from ..networks.weights import load_pretrained_encoder, load_weights
+from ..system.files import StrPath
 
 
 class InitialWeights:

@@ -9,8 +9,8 @@ from monai.utils.module import optional_import
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from .. import ranks
-from ..files import StrPath, atomic_write
+from ..system import ranks
+from ..system.files import StrPath, atomic_write
 from .history import History, Row
 from .trainer import MethodTrainer
 

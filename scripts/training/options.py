@@ -8,13 +8,12 @@ from typing import Any
 
 from monai.bundle.config_parser import ConfigParser
 
-from .. import ranks
-from ..bundles.config import Config, Verbatim, read_config
-from ..bundles.layout import config_file
-from ..bundles.options import check_options, running_workflow
 from ..data.synthetic import write_synthetic_sites
 from ..errors import InputError
-from ..images.names import RUN_MARKER
+from ..model.folder import RUN_MARKER, config_file
+from ..settings.guard import check_options, running_workflow
+from ..settings.reading import Config, Verbatim, read_config
+from ..system import ranks
 
 logger = logging.getLogger("dgseg")
 

@@ -8,20 +8,19 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from .. import ranks
-from ..bundles.config import Config, changed_settings, plain
-from ..bundles.layout import find_model
-from ..bundles.provenance import Provenance
-from ..bundles.writing import publish_weights, write_bundle
 from ..data.cases import Case, Item
 from ..data.check import Finding, check_cases, summarise
 from ..errors import InputError
 from ..evaluation.evaluate import score_model
-from ..evaluation.tables import METRICS_FILE
-from ..files import StrPath, read_record, sole_writer, write_record
-from ..images.names import RUN_MARKER
-from ..inference.segmenter import load_segmenter
-from ..task import Task
+from ..evaluation.summary import METRICS_FILE
+from ..model.folder import RUN_MARKER, find_model
+from ..model.provenance import Provenance
+from ..model.task import Task
+from ..segment.model import load_segmenter
+from ..settings.generated import publish_weights, write_bundle
+from ..settings.reading import Config, changed_settings, plain
+from ..system import ranks
+from ..system.files import StrPath, read_record, sole_writer, write_record
 from ..version import __version__
 from .appearance import training_appearance
 from .options import refuse_foreign_folder

@@ -14,11 +14,11 @@ from monai.transforms.compose import Compose
 from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
-from .. import ranks
-from ..data.loader import SliceLoader
 from ..errors import InputError
-from ..hardware import autocast, place, reuse_freed_memory
 from ..methods.method import Method
+from ..system import ranks
+from ..system.hardware import autocast, place, reuse_freed_memory
+from .loader import SliceLoader
 
 
 class MethodTrainer(SupervisedTrainer):

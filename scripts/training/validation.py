@@ -9,8 +9,8 @@ from monai.engines.evaluator import SupervisedEvaluator
 from monai.handlers.mean_dice import MeanDice
 from monai.inferers.inferer import Inferer
 
-from ..data.slices import SliceDataset
 from .monitor import VALIDATION_DICE
+from .slices import SliceDataset
 
 
 class Validator(SupervisedEvaluator):

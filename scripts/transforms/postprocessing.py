@@ -11,9 +11,9 @@ from monai.transforms.transform import MapTransform
 from scipy import special
 from torch import Tensor
 
+from ..images.pieces import bounding_box, largest_piece
 from ..images.scan import Scan
-from ..pieces import bounding_box, largest_piece
-from ..task import Task
+from ..model.task import Task
 from .preprocessing import resize_slices
 
 # Probabilities on the input's grid take 256 levels; 128 is the first above one half.

@@ -12,12 +12,12 @@ from monai.transforms.transform import MapTransform
 from scipy import ndimage
 from torch import Tensor
 
-from ..errors import InputError
+from ..errors import InputError, blaming
 from ..images.plausibility import check_image
-from ..images.reading import blaming, read_scan
+from ..images.reading import read_scan
 from ..images.scan import Scan
-from ..task import Task
-from ..windows import resize
+from ..images.windows import resize
+from ..model.task import Task
 
 _PADDING_GAP = 0.1  # of the range of the other voxels
 _PERCENTILE_SAMPLE = 200_000

@@ -98,7 +98,7 @@ def test_a_dicom_series_is_training_input_too(tmp_path, capsys):
         ("task: {name: x, labels: {a: 1}, structures: {s: [b]}}", "no label 'b'"),
         ("task: {name: x, labels: {a: 1}, structures: [a]}", "map each name to labels"),
         ("task: {name: x, labels: {a: 1}, structures: {a: 1}}", "no label '1'"),
-        ("task: {name: x, labels: {a: 1}, tolerance: wide}", "must be a number"),
+        ("task: {name: x, labels: {a: 1}, tolerance: wide}", "must be a valid number"),
         ("task:\n\tname: x", "cannot be read"),
     ],
 )
@@ -110,10 +110,10 @@ def test_a_faulty_task_file_names_its_fault(sites, tmp_path, text, message):
 def test_a_label_file_is_read_by_the_one_table_that_makes_sense_of_it(tmp_path):
     image, mask = phantom()
     scan = read_scan(save(tmp_path / "a.nii", image))
-    either_way = Task("organ", {"organ": 1}, other_encodings={"background": 1, "organ": 0})
+    either_way = Task(name="organ", labels={"organ": 1}, other_encodings={"background": 1, "organ": 0})
     for stored in (mask, 1 - mask):
         assert np.array_equal(read_mask(save(tmp_path / "m.nii", stored), scan, either_way), mask)
-    kidney = Task("kidney", {"kidney": 1, "tumour": 2}, other_encodings=[{"kidney": 2, "tumour": 3}])
+    kidney = Task(name="kidney", labels={"kidney": 1, "tumour": 2}, other_encodings=[{"kidney": 2, "tumour": 3}])
     assert np.array_equal(read_mask(save(tmp_path / "m.nii", mask * 3), scan, kidney), mask * 2)
     with pytest.raises(InputError, match=r"m\.nii: its values fit several"):
         read_mask(save(tmp_path / "m.nii", mask * 2), scan, kidney)

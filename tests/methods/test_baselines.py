@@ -8,9 +8,9 @@ import torch
 from monai.bundle import ConfigParser
 
 import dgseg as package
-from dgseg.bundles.launch import merged_config
-from dgseg.bundles.overlays import training_layers
 from dgseg.methods import feddg, jigen, meta_step, saml
+from dgseg.settings.merging import merged_config
+from dgseg.settings.overlays import training_layers
 from dgseg.training.checkpoint import ResumeHandler
 from support import BRIEF, dgseg, dgseg_error, same_weights, weights
 

@@ -5,7 +5,7 @@ import time
 import pytest
 import torch
 
-from dgseg.files import sole_writer
+from dgseg.system.files import sole_writer
 from support import BRIEF, REPO, SMALL, dgseg, dgseg_error, python, same_weights, weights
 
 

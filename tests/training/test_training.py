@@ -101,8 +101,8 @@ def test_another_monai_network_trains_and_predicts(sites, tmp_path):
 def test_the_paper_recipe(sites, eyes, tmp_path, task, size, epochs):
     from monai.bundle import ConfigParser
 
-    from dgseg.bundles.launch import merged_config
-    from dgseg.bundles.layout import config_file, overlay_file
+    from dgseg.model.folder import config_file, overlay_file
+    from dgseg.settings.merging import merged_config
 
     stated = ConfigParser(
         merged_config([config_file("train"), overlay_file("task", task), overlay_file("recipe", "paper")])

@@ -1,1 +1,0 @@
-"""Configs, and the folders that hold a model."""

@@ -1,0 +1,48 @@
+"""`dgseg benchmark`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from fire.parser import DefaultParseValue
+
+from ..benchmark.figure import write_figure
+from ..benchmark.grid import Job, expand, read_grids
+from ..benchmark.jobs import digest_data, obstacle, refuse_other_records, run_jobs
+from ..benchmark.records import record_file
+from ..benchmark.tables import write_tables
+from ..data.check import check_cases
+from ..data.split import find_cases, match_site
+from ..errors import InputError
+from ..settings.overlays import load_task
+from ..settings.reading import Config
+
+
+def benchmark(options: Namespace, overrides: Config) -> None:
+    folder, failures = Path(options.output).absolute(), []
+    if options.data is not None:
+        pending = _plan(options, overrides, folder)
+        if options.dry_run:
+            return
+        slurm = {key: DefaultParseValue(value) for key, _, value in (pair.partition("=") for pair in options.submitit)}
+        outcomes = run_jobs(pending, folder, options.executor, options.parallel, slurm)
+        failures = [f"  - {job.name}: {cause}" for job, cause in zip(pending, outcomes, strict=True) if cause]
+    if not failures or (folder / "records").exists():
+        print(write_tables(folder, options.protocol))
+        write_figure(folder)
+    if failures:
+        raise InputError("\n".join([f"{len(failures)} runs failed; the same command tries them again.", *failures]))
+
+
+def _plan(options: Namespace, overrides: Config, folder: Path) -> list[Job]:
+    task, data = load_task(options.task), Path(options.data).absolute()
+    cases = find_cases(data, task)
+    sites = [match_site(site, cases) for site in options.sites] if options.sites else sorted({c.site for c in cases})
+    variants, digest = read_grids(options.grid), digest_data(check_cases(cases, task))
+    jobs = expand(variants, sites, options.seeds, data, digest, options.task, options.recipe, overrides)
+    refuse_other_records(jobs, folder)
+    pending = []
+    for job in jobs:
+        state = "finished" if record_file(folder, job.name).exists() else obstacle(job, folder)
+        print(f"{job.name}: {state or 'to run'}")
+        pending += [] if state else [job]
+    return pending

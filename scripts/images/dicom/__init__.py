@@ -1,0 +1,1 @@
+"""DICOM: grouping files into series, reading them, and writing masks."""

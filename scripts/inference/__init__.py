@@ -1,1 +1,0 @@
-"""Segmenting new images."""

@@ -1,0 +1,1 @@
+"""A model as data: its task, plan, provenance and folder."""

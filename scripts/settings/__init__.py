@@ -1,0 +1,1 @@
+"""Config files and options: reading, merging, checking and writing them."""
