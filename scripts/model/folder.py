@@ -47,6 +47,10 @@ def weights_file(root: Path, task_name: str) -> Path:
     return for_task if for_task.exists() else root / "models" / "model.pt"
 
 
+def is_model_folder(path: Path) -> bool:
+    return (path / "models" / "model.pt").exists() and config_file("inference", path).exists()
+
+
 def find_model(name: StrPath) -> Model:
     """A shipped model by name; or a run or an exported bundle, by its folder or its `models/model.pt`."""
     text, path = os.fspath(name), Path(name).expanduser().absolute()

@@ -14,7 +14,6 @@ from filelock import FileLock, Timeout
 
 from ..errors import InputError
 
-FORMAT_VERSION = 1
 StrPath = str | os.PathLike[str]
 
 
@@ -47,23 +46,25 @@ def write_json(path: Path, content: Any, indent: int | None = 4) -> None:
     write_bytes(path, (json.dumps(content, indent=indent, default=str) + "\n").encode())
 
 
-def write_record(path: Path, fields: Mapping[str, Any], indent: int | None = 4) -> None:
-    write_json(path, {"format_version": FORMAT_VERSION, **fields}, indent)
+def write_record(path: Path, fields: Mapping[str, Any], indent: int | None = 4, version: int = 1) -> None:
+    """Each stored format counts its own versions; docs/architecture.md lists them."""
+    write_json(path, {"format_version": version, **fields}, indent)
 
 
-def read_record(path: Path) -> dict[str, Any]:
+def read_record(path: Path, newest: int = 1, keep_version: bool = False) -> dict[str, Any]:
+    """The fields of a record of any version up to `newest`. A caller that migrates asks to keep the version."""
     try:
-        record: dict[str, Any] = json.loads(path.read_bytes())
+        record = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
         raise InputError(f"{path} cannot be read: {error}") from error
-    check_format_version(record.pop("format_version", None), path)
-    return record
+    check_format_version(record.get("format_version") if isinstance(record, dict) else None, newest, path)
+    return {key: value for key, value in record.items() if keep_version or key != "format_version"}
 
 
-def check_format_version(version: object, path: Path) -> None:
-    if version != FORMAT_VERSION:
+def check_format_version(version: object, newest: int, path: Path) -> None:
+    if version not in range(1, newest + 1):
         raise InputError(
-            f"{path} has format version {version}; this dgseg reads version {FORMAT_VERSION}. "
+            f"{path} has format version {version}; this dgseg reads versions up to {newest}. "
             "If a later dgseg wrote it, upgrade."
         )
 

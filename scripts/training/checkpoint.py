@@ -9,11 +9,12 @@ from ignite.engine import Events
 from ..errors import InputError
 from ..networks.weights import read_tensors
 from ..system import ranks
-from ..system.files import FORMAT_VERSION, StrPath, atomic_write, check_format_version
+from ..system.files import StrPath, atomic_write, check_format_version
 from .history import History
 from .trainer import MethodTrainer
 
 logger = logging.getLogger("dgseg")
+FORMAT_VERSION = 1
 
 
 class ResumeHandler:
@@ -37,7 +38,7 @@ class ResumeHandler:
         if not self.path.exists():
             return
         state = read_tensors(self.path)
-        check_format_version(state.get("format_version"), self.path)
+        check_format_version(state.get("format_version"), FORMAT_VERSION, self.path)
         engine.method.load_state_dict(state["method"])
         engine.optimizer.load_state_dict(state["optimizer"])
         self.history.rows = state["history"]
