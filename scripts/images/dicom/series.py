@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -42,12 +42,18 @@ class DicomSeries:
         path: the folder; or, where it holds several series, a made-up `series_<number>` below it.
         not_a_volume: why no task can use it, or "".
         not_axial_t2: why it is no axial T2 scan, or "".
+        set_aside: the files of the series that are no part of its image, each with the reason.
+        kind: "volume" or "photo".
+        names: its number, UID and description, by which a user can ask for it.
     """
 
     path: Path
     slices: tuple[_Slice, ...]
     not_a_volume: str
     not_axial_t2: str
+    set_aside: dict[Path, str] = field(default_factory=dict, compare=False)
+    kind: str = "volume"
+    names: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return str(self.path)
@@ -55,6 +61,20 @@ class DicomSeries:
     @property
     def files(self) -> list[Path]:
         return [item.file for item in self.slices]
+
+    @property
+    def is_image(self) -> bool:
+        """False for segmentations, reports, structure sets and the like."""
+        return self.not_a_volume != "not an image series"
+
+    @property
+    def is_whole_file(self) -> bool:
+        """True for one multi-frame or 2D file that is a case by itself."""
+        return len(self.slices) == 1 and self.slices[0].frames > 1
+
+    def matches(self, wanted: str) -> bool:
+        """Whether `wanted` is its series number, UID or description."""
+        return wanted.strip().casefold() in (name.casefold() for name in self.names if name)
 
     def reason_to_skip(self, axial_t2: bool) -> str:
         return self.not_a_volume or (self.not_axial_t2 if axial_t2 else "")
@@ -92,20 +112,26 @@ class DicomSeries:
         return steps.mean(axis=0)
 
 
+def is_dicom_file(path: Path) -> bool:
+    return path.suffix.lower() in (".dcm", ".ima") or is_dicom(path)
+
+
 def find_series(files: Iterable[Path]) -> tuple[list[DicomSeries], dict[Path, str]]:
     """The series among `files`, and the DICOM files that cannot be read, each with its cause."""
     slices: dict[Path, dict[str, list[_Slice]]] = defaultdict(lambda: defaultdict(list))
     verdicts: dict[tuple[Path, str], tuple[str, str, str]] = {}
+    names = {}
     unreadable = {}
     for file in files:
         try:
-            if file.name.upper() == "DICOMDIR" or not (file.suffix.lower() in (".dcm", ".ima") or is_dicom(file)):
+            if file.name.upper() == "DICOMDIR" or not is_dicom_file(file):
                 continue
             header = pydicom.dcmread(file, stop_before_pixels=True, force=True)
             uid = str(header.SeriesInstanceUID)
             item = _describe(file, header)
             if (file.parent, uid) not in verdicts:
                 number = str(int(header.get("SeriesNumber") or 0))
+                names[uid] = number, uid, str(header.get("SeriesDescription") or "")
                 verdicts[file.parent, uid] = number, _not_a_volume(header), _not_axial_t2(header, item)
             slices[file.parent][uid].append(item)
         except Exception as error:  # pydicom raises many kinds of error on a damaged file
@@ -121,12 +147,13 @@ def find_series(files: Iterable[Path]) -> tuple[list[DicomSeries], dict[Path, st
                 normal = items[0].normal
                 items = sorted(items, key=lambda item: float(normal @ item.position))
             path = folder if len(by_uid) == 1 else folder / f"series_{number}"
-            found.append(DicomSeries(path, tuple(items), not_a_volume, not_axial_t2))
+            found.append(DicomSeries(path, tuple(items), not_a_volume, not_axial_t2, names=names[uid]))
     return found, unreadable
 
 
-def only_series(folder: Path) -> DicomSeries:
-    series, unreadable = find_series(file for file in sorted(folder.glob("[!.]*")) if file.is_file())
+def only_series(folder_or_file: Path) -> DicomSeries:
+    listed = sorted(folder_or_file.glob("[!.]*")) if folder_or_file.is_dir() else [folder_or_file]
+    series, unreadable = find_series(file for file in listed if file.is_file())
     if unreadable:
         raise InputError("; ".join(f"{file.name}: {cause}" for file, cause in unreadable.items()))
     if len(series) != 1:
