@@ -1,5 +1,6 @@
 """What a file's name says about it."""
 
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -7,23 +8,26 @@ from pathlib import Path, PurePath
 
 from ..model.folder import RUN_MARKER
 
-NIFTI_SUFFIXES = (".nii.gz", ".nii")
+NIFTI_SUFFIXES = (".nii.gz", ".nii.bz2", ".nii")
+# Also NIfTI or Analyze with the voxels in an .img file, and FreeSurfer's format.
+NIBABEL_SUFFIXES = (*NIFTI_SUFFIXES, ".hdr", ".mgz", ".mgh")
 ITK_SUFFIXES = (".seg.nrrd", ".nrrd", ".nhdr", ".mha", ".mhd")
-PHOTO_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
-UNREAD_SUFFIXES = (".hdr", ".mgz", ".mgh", ".mnc", ".par", ".bmp", ".gif", ".webp", ".heic", ".jp2", ".ppm")
-FORMATS = "NIfTI, NRRD, MetaImage, DICOM, PNG, JPEG or TIFF"
+PHOTO_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".ppm", ".pgm", ".webp", ".jp2")
+UNREAD_SUFFIXES = (".mnc", ".par", ".heic")
+FORMATS = "NIfTI, NRRD, MetaImage, DICOM, PNG, JPEG, TIFF or BMP"
 
 LABEL_FOLDERS = frozenset({"label", "labels", "mask", "masks", "labelstr", "labelsts", "segmentations"})
 _LABEL_ENDING = re.compile(r"(^|[_\-. ])(segmentation|seg|labels?|mask|gt)$", re.IGNORECASE)
 _MAP_ENDING = re.compile(r"_(uncertainty|probability(_.+)?)$")
 # A folder that holds this was written by dgseg.
 RESULTS_MARKER = ".dgseg"
+_RUN_FIELDS = frozenset({"format_version", "split"})
 
 
 def image_suffix(path: PurePath) -> str:
     """The image suffix in lower case, or "" for any other file."""
     name = path.name.lower()
-    return next((s for s in NIFTI_SUFFIXES + ITK_SUFFIXES + PHOTO_SUFFIXES if name.endswith(s)), "")
+    return next((s for s in NIBABEL_SUFFIXES + ITK_SUFFIXES + PHOTO_SUFFIXES if name.endswith(s)), "")
 
 
 def stem(path: PurePath) -> str:
@@ -51,6 +55,15 @@ def annotated_stem(path: PurePath) -> str:
     return _MAP_ENDING.sub("", stem(path)) if labelled is None else labelled
 
 
+def is_run_folder(folder: Path) -> bool:
+    """Whether dgseg trained a model here. Scanners and other tools write a `run.json` too."""
+    try:
+        record = json.loads((folder / RUN_MARKER).read_bytes())
+    except (OSError, ValueError):
+        return False
+    return isinstance(record, dict) and record.keys() >= _RUN_FIELDS
+
+
 def walk_files(root: Path) -> Iterator[Path]:
     """Files below `root` in a fixed order, through links, without hidden files or nested training runs."""
 
@@ -64,7 +77,7 @@ def walk_files(root: Path) -> Iterator[Path]:
             name
             for name in folders
             if not name.startswith((".", "__MACOSX"))
-            and not os.path.exists(here / name / RUN_MARKER)
+            and not is_run_folder(here / name)
             and (here / name).resolve() not in ancestors
         )
         yield from (here / name for name in sorted(files) if not name.startswith("."))

@@ -7,13 +7,13 @@ from typing import Any
 
 import nibabel
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from ..errors import InputError, blaming
 from .dicom.pixels import read_dicom
 from .dicom.series import DicomSeries, only_series
 from .lazy_itk import import_itk
-from .names import FORMATS, ITK_SUFFIXES, NIFTI_SUFFIXES, PHOTO_SUFFIXES, image_suffix
+from .names import ITK_SUFFIXES, NIBABEL_SUFFIXES, PHOTO_SUFFIXES, image_suffix
 from .scan import LPS_TO_RAS, MAX_PHOTO_PIXELS, Scan, describe_shape, refuse_oversize
 
 Source = Path | DicomSeries
@@ -37,6 +37,8 @@ def files_of(source: Source) -> list[Path]:
     if image_suffix(source) in (".mhd", ".nhdr"):
         detached = re.findall(r"(?im)^(?:ElementDataFile\s*=|data ?file:)\s*(.+?)\s*$", source.read_text("latin-1"))
         return [source, *(source.parent / name for name in detached if (source.parent / name).is_file())]
+    if image_suffix(source) == ".hdr":
+        return [source, *(file for file in map(source.with_suffix, (".img", ".IMG")) if file.is_file())]
     return [source]
 
 
@@ -48,13 +50,13 @@ def _read(source: Source) -> Scan:
     if not source.exists():
         raise InputError("there is no such file")
     suffix = image_suffix(source)
-    if suffix in NIFTI_SUFFIXES:
+    if suffix in NIBABEL_SUFFIXES:
         return _read_nifti(source)
     if suffix in ITK_SUFFIXES:
         return _read_itk(source, suffix)
     if suffix in PHOTO_SUFFIXES:
         return _read_photo(source)
-    raise InputError(f"it is not {FORMATS}")
+    return read_dicom(only_series(source))
 
 
 def _volume_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -70,9 +72,15 @@ def _read_nifti(path: Path) -> Scan:
     if image.get_data_dtype().kind not in "iuf":
         raise InputError(f"its voxels are {header.get_value_label('datatype')}, not real numbers")
     affine = image.affine.copy()
-    affine[:3] *= _MM_PER_UNIT.get(int(header["xyzt_units"]) % 8, 1.0)
+    pixels = np.asarray(image.dataobj).reshape(shape)
+    if not isinstance(header, nibabel.Nifti1Header):
+        return Scan(pixels, affine, oriented=isinstance(image, nibabel.MGHImage))
+    to_mm = np.diag([_MM_PER_UNIT.get(int(header["xyzt_units"]) % 8, 1.0)] * 3 + [1])
     oriented = bool(header["sform_code"] or header["qform_code"])
-    return Scan(np.asarray(image.dataobj).reshape(shape), affine, header=header, oriented=oriented)
+    qform = to_mm @ header.get_qform() if header["qform_code"] else None
+    if qform is not None and np.allclose(qform, to_mm @ affine, atol=1e-3):
+        qform = None
+    return Scan(pixels, to_mm @ affine, header=header, oriented=oriented, qform=qform)
 
 
 def _read_itk(path: Path, suffix: str) -> Scan:
@@ -108,7 +116,10 @@ def open_photo(path: Path) -> Image.Image:
 def _read_photo(path: Path) -> Scan:
     photo = open_photo(path)
     pixels = (np.asarray(photo)[..., None] if photo.mode.startswith(("I", "F")) else _colours(photo)).T[..., None]
-    return Scan(np.broadcast_to(pixels, (3, *pixels.shape[1:])), np.eye(4), is_photo=True)
+    with Image.open(path) as stored:
+        turn = stored.getexif().get(ExifTags.Base.Orientation, 1)
+    pixels = np.broadcast_to(pixels, (3, *pixels.shape[1:]))
+    return Scan(pixels, np.eye(4), is_photo=True, exif_orientation=turn if turn in range(1, 9) else 1)
 
 
 def _colours(photo: Image.Image) -> np.ndarray:
