@@ -25,8 +25,8 @@ from .networks.monte_carlo import MonteCarloDropout as MonteCarloDropout
 from .networks.monte_carlo import binary_entropy as binary_entropy
 from .networks.paper_unet import PaperUNet as PaperUNet
 from .networks.resnet_unet import ResNetUNet as ResNetUNet
-from .segment.inferer import MonteCarloInferer as MonteCarloInferer
-from .segment.model import Segmenter as Segmenter
+from .segmenting.inferer import MonteCarloInferer as MonteCarloInferer
+from .segmenting.model import Segmenter as Segmenter
 from .settings.guard import check_options as check_options
 from .settings.guard import locate_bundle as locate_bundle
 from .system.hardware import default_device as default_device

@@ -12,8 +12,8 @@ from .errors import InputError
 from .images.reading import read_scan
 from .images.scan import LPS_TO_RAS, Scan
 from .model.folder import DEFAULT_MODELS
-from .segment.model import load_ensemble
-from .segment.segmentation import as_fraction
+from .segmenting.model import load_ensemble
+from .segmenting.segmentation import as_fraction
 from .system.files import StrPath
 
 

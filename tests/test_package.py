@@ -4,7 +4,7 @@ import subprocess
 import sys
 import zipfile
 
-from dgseg.segment.model import load_segmenter
+from dgseg.segmenting.model import load_segmenter
 from support import BRIEF, REPO, cases, eye, phantom, python, save
 
 

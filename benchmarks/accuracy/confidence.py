@@ -18,8 +18,8 @@ from dgseg.data.split import find_cases
 from dgseg.evaluation.metrics import dice
 from dgseg.images.reading import read_scan
 from dgseg.images.scan import Scan
-from dgseg.segment.model import load_ensemble
-from dgseg.segment.segmentation import as_fraction
+from dgseg.segmenting.model import load_ensemble
+from dgseg.segmenting.segmentation import as_fraction
 
 
 def wide_field(image, truth, spacing, random):

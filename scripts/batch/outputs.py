@@ -6,7 +6,7 @@ from ..images.dicom.segmentation_object import encode_dicom_seg
 from ..images.dicom.series import DicomSeries
 from ..images.own_masks import stamp_dicom_seg, stamp_mask
 from ..images.writing import encode_map, encode_mask, output_suffix
-from ..segment.segmentation import Segmentation
+from ..segmenting.segmentation import Segmentation
 from .discovery import Input
 
 

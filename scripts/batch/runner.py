@@ -15,8 +15,8 @@ from ..errors import InputError, NotAScanError, require_extra
 from ..images.dicom.series import DicomSeries
 from ..report.page import write_report
 from ..report.picture import draw, encode
-from ..segment.choice import ModelChoice
-from ..segment.model import Ensemble, Prepared
+from ..segmenting.choice import ModelChoice
+from ..segmenting.model import Ensemble, Prepared
 from ..system import ranks
 from ..system.files import sole_writer
 from .discovery import Input

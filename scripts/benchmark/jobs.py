@@ -18,8 +18,8 @@ from ..evaluation.evaluate import score_case, score_model
 from ..evaluation.protocols import LITERATURE, STRICT
 from ..evaluation.summary import Row
 from ..report.picture import close_up, encode
-from ..segment.model import load_segmenter
-from ..segment.segmentation import Segmentation
+from ..segmenting.model import load_segmenter
+from ..segmenting.segmentation import Segmentation
 from ..settings.guard import settled_options
 from ..settings.merging import merged_config, run_config
 from ..settings.overlays import training_layers

@@ -9,8 +9,8 @@ from monai.engines.evaluator import SupervisedEvaluator
 
 from ..batch.runner import run_batch
 from ..errors import InputError
-from ..segment.choice import ModelChoice
-from ..segment.model import Segmenter
+from ..segmenting.choice import ModelChoice
+from ..segmenting.model import Segmenter
 from ..settings.reading import Config
 from ..system.files import StrPath
 

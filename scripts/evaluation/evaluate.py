@@ -17,8 +17,8 @@ from ..images.scan import Scan
 from ..model.folder import RUN_MARKER
 from ..model.task import Task
 from ..report.picture import draw, encode
-from ..segment.model import Ensemble, Segmenter, load_ensemble
-from ..segment.segmentation import Segmentation
+from ..segmenting.model import Ensemble, Segmenter, load_ensemble
+from ..segmenting.segmentation import Segmentation
 from ..system.files import StrPath, write_bytes
 from .predictions import match_predictions
 from .protocols import STRICT, Comparison, Protocol, find_protocol

@@ -13,8 +13,8 @@ from monailabel.transform.writer import write_itk
 from ..errors import InputError
 from ..images.names import NIFTI_SUFFIXES, image_suffix
 from ..images.writing import encode_map, encode_mask, output_suffix
-from ..segment.model import Ensemble, load_ensemble
-from ..segment.segmentation import Segmentation, as_fraction
+from ..segmenting.model import Ensemble, load_ensemble
+from ..segmenting.segmentation import Segmentation, as_fraction
 
 
 class ServedModel:

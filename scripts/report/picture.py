@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from ..images.pieces import bounding_box, box_centre
 from ..images.writing import LABEL_COLOURS
-from ..segment.segmentation import Segmentation
+from ..segmenting.segmentation import Segmentation
 
 TILE = 192
 _UNCERTAINTY_COLOUR = np.array([255, 90, 0])

@@ -16,7 +16,7 @@ from ..evaluation.summary import METRICS_FILE
 from ..model.folder import RUN_MARKER, find_model
 from ..model.provenance import Provenance
 from ..model.task import Task
-from ..segment.model import load_segmenter
+from ..segmenting.model import load_segmenter
 from ..settings.generated import publish_weights, write_bundle
 from ..settings.reading import Config, changed_settings, plain
 from ..system import ranks

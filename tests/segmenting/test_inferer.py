@@ -8,7 +8,7 @@ from torch import nn
 
 from dgseg import MonteCarloInferer
 from dgseg.images.windows import Window
-from dgseg.segment.model import Ensemble, load_segmenter
+from dgseg.segmenting.model import Ensemble, load_segmenter
 from support import overlap, phantom, save
 
 
