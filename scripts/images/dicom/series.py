@@ -1,208 +1,197 @@
-"""Grouping DICOM files into series, and judging a series by its headers."""
+"""The cases among DICOM files, and their names."""
 
-from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-import pydicom
-from pydicom.misc import is_dicom
 
 from ...errors import InputError
-from ..scan import refuse_oversize
+from .copies import find_copies, is_broken_copy
+from .frames import Frame, Instance
+from .grid import affine_lps
+from .grouping import Group, group_files
+from .opening import SUFFIXES, is_dicom_file
+from .stacks import COLOUR_PICTURE, Stack, find_stacks, grouped
 
-_MIN_T2_ECHO_MS, _MIN_T2_REPETITION_MS = 60, 1000
-_STEP_TOLERANCE = 0.1
-_DIFFUSION_TYPES = {"DIFFUSION", "ADC", "TRACEW", "TRACE", "CALC_BVALUE"}
+__all__ = ["DicomSeries", "find_series", "is_dicom_file", "only_series"]
 
-
-@dataclass(frozen=True)
-class _Slice:
-    """The few header fields that are needed later; none of them identifies the patient."""
-
-    file: Path
-    position: tuple[float, ...]
-    directions: tuple[float, ...]
-    pixel_mm: tuple[float, ...]
-    thickness_mm: float
-    size: tuple[int, int]
-    frames: int
-
-    @property
-    def normal(self) -> np.ndarray:
-        return np.cross(self.directions[:3], self.directions[3:])
+_NOT_AN_IMAGE = "not an image series"
+_MOST_SERIES_LISTED = 5
 
 
 @dataclass(frozen=True)
 class DicomSeries:
-    """One series in one folder, sorted by position.
+    """One case: a stack of slices sorted by position, a photograph, or files that are no image.
 
     Attributes:
-        path: the folder; or, where it holds several series, a made-up `series_<number>` below it.
-        not_a_volume: why no task can use it, or "".
-        not_axial_t2: why it is no axial T2 scan, or "".
+        path: unique to the case. It is the folder; a made-up `series_<number>` below it, where the folder holds
+            several series; or the file that is a case by itself. Where a series or a file holds several stacks,
+            each stack's name is added.
+        instances: its files. Only a file that holds several stacks belongs to several cases.
         set_aside: the files of the series that are no part of its image, each with the reason.
-        kind: "volume" or "photo".
-        names: its number, UID and description, by which a user can ask for it.
+        fault: why it cannot be read although its frames may form a grid, or "".
     """
 
     path: Path
-    slices: tuple[_Slice, ...]
-    not_a_volume: str
-    not_axial_t2: str
+    instances: tuple[Instance, ...] = field(repr=False)
+    stack: Stack = field(repr=False)
     set_aside: dict[Path, str] = field(default_factory=dict, compare=False)
-    kind: str = "volume"
-    names: tuple[str, ...] = ()
+    fault: str = ""
 
     def __str__(self) -> str:
         return str(self.path)
 
     @property
+    def frames(self) -> tuple[Frame, ...]:
+        return self.stack.frames
+
+    @property
     def files(self) -> list[Path]:
-        return [item.file for item in self.slices]
+        return [instance.file for instance in self.instances]
+
+    @property
+    def kind(self) -> str:
+        """Either "volume" or "photo"."""
+        return "photo" if self.frames and all(frame.is_photo for frame in self.frames) else "volume"
 
     @property
     def is_image(self) -> bool:
         """False for segmentations, reports, structure sets and the like."""
-        return self.not_a_volume != "not an image series"
+        return bool(self.frames)
 
     @property
     def is_whole_file(self) -> bool:
-        """True for one multi-frame or 2D file that is a case by itself."""
-        return len(self.slices) == 1 and self.slices[0].frames > 1
+        """True for one file that is more than a slice of some series: a volume, a photograph, or no image."""
+        return len(self.instances) == 1 and (self.instances[0].frame_count != 1 or self.kind == "photo")
+
+    @property
+    def not_a_volume(self) -> str:
+        """Why no task for volumes takes it, or ""."""
+        return self.stack.unsuitable or ("a photograph" if self.kind == "photo" else "")
 
     def matches(self, wanted: str) -> bool:
-        """Whether `wanted` is its series number, UID or description."""
-        return wanted.strip().casefold() in (name.casefold() for name in self.names if name)
+        """Whether `wanted` is its series number, UID or description, or the last part of its path."""
+        first = self.instances[0]
+        names = (first.series_number, first.series_uid, first.description, self.path.name if self.stack.name else "")
+        return wanted.strip().casefold() in (name.strip().casefold() for name in names if name)
 
     def reason_to_skip(self, axial_t2: bool) -> str:
-        return self.not_a_volume or (self.not_axial_t2 if axial_t2 else "")
+        return self.stack.unsuitable or (self.stack.not_axial_t2 if axial_t2 else "")
+
+    def refuse_if_unreadable(self) -> None:
+        if self.fault:
+            raise InputError(self.fault)
+        is_one_image = len(self.frames) == 1 if self.kind == "photo" else not any(f.is_colour for f in self.frames)
+        if not (self.is_image and is_one_image):
+            raise InputError(f"it is {self.stack.unsuitable or COLOUR_PICTURE}")
 
     def affine_lps(self) -> np.ndarray:
         """The series' grid; a series that does not form one is refused."""
-        first = self.slices[0]
-        if self.not_a_volume:
-            raise InputError(f"it is {self.not_a_volume}")
-        if first.frames > 1:
-            raise InputError("it is multi-frame DICOM; convert it to NIfTI first, with dcm2niix for one")
-        if not all(item.position and item.directions and item.pixel_mm for item in self.slices):
-            raise InputError("a slice has no position, orientation or pixel spacing")
-        refuse_oversize((*first.size, len(self.slices)))
-        layouts = np.array([(*item.directions, *item.pixel_mm, *item.size) for item in self.slices])
-        if not np.allclose(layouts, layouts[0], atol=1e-3):
-            raise InputError("its slices differ in size, spacing or orientation")
-        affine = np.eye(4)
-        affine[:3, 0] = np.multiply(first.directions[:3], first.pixel_mm[1])
-        affine[:3, 1] = np.multiply(first.directions[3:], first.pixel_mm[0])
-        affine[:3, 2] = self._step() if len(self.slices) > 1 else first.normal * first.thickness_mm
-        affine[:3, 3] = first.position
-        return affine
-
-    def _step(self) -> np.ndarray:
-        steps = np.diff([item.position for item in self.slices], axis=0)
-        lengths = np.linalg.norm(steps, axis=1)
-        if lengths.min() < 1e-2:
-            raise InputError("several slices share one position: it is a 4D series, or a file is there twice")
-        if np.ptp(lengths) > _STEP_TOLERANCE * lengths.min():
-            raise InputError(
-                f"a slice is missing: there is a gap of {lengths.max():.1f} mm after slice "
-                f"{lengths.argmax() + 1}, where others are {lengths.min():.1f} mm apart"
-            )
-        return steps.mean(axis=0)
-
-
-def is_dicom_file(path: Path) -> bool:
-    return path.suffix.lower() in (".dcm", ".ima") or is_dicom(path)
+        self.refuse_if_unreadable()
+        return affine_lps(self.frames)
 
 
 def find_series(files: Iterable[Path]) -> tuple[list[DicomSeries], dict[Path, str]]:
-    """The series among `files`, and the DICOM files that cannot be read, each with its cause."""
-    slices: dict[Path, dict[str, list[_Slice]]] = defaultdict(lambda: defaultdict(list))
-    verdicts: dict[tuple[Path, str], tuple[str, str, str]] = {}
-    names = {}
-    unreadable = {}
-    for file in files:
-        try:
-            if file.name.upper() == "DICOMDIR" or not is_dicom_file(file):
-                continue
-            header = pydicom.dcmread(file, stop_before_pixels=True, force=True)
-            uid = str(header.SeriesInstanceUID)
-            item = _describe(file, header)
-            if (file.parent, uid) not in verdicts:
-                number = str(int(header.get("SeriesNumber") or 0))
-                names[uid] = number, uid, str(header.get("SeriesDescription") or "")
-                verdicts[file.parent, uid] = number, _not_a_volume(header), _not_axial_t2(header, item)
-            slices[file.parent][uid].append(item)
-        except Exception as error:  # pydicom raises many kinds of error on a damaged file
-            unreadable[file] = f"it is not readable DICOM ({error})"
+    """The series among `files`, and the DICOM files that cannot be read, each with its cause.
+
+    Index files, and files that are not DICOM, are passed over. A damaged slice is not listed as unreadable: its
+    series fails on reading, and names it.
+    """
+    groups, unreadable = group_files(files)
     found = []
-    for folder, by_uid in slices.items():
-        numbers = [verdicts[folder, uid][0] for uid in by_uid]
-        for uid, items in by_uid.items():
-            number, not_a_volume, not_axial_t2 = verdicts[folder, uid]
-            if numbers.count(number) > 1:
-                number += f"_{sorted(by_uid).index(uid) + 1}"
-            if all(item.position and item.directions for item in items):
-                normal = items[0].normal
-                items = sorted(items, key=lambda item: float(normal @ item.position))
-            path = folder if len(by_uid) == 1 else folder / f"series_{number}"
-            found.append(DicomSeries(path, tuple(items), not_a_volume, not_axial_t2, names=names[uid]))
+    for in_folder in grouped(groups, lambda group: group.folder):
+        for group, path in zip(in_folder, _paths(in_folder), strict=True):
+            found += _cases(group, path)
     return found, unreadable
 
 
 def only_series(folder_or_file: Path) -> DicomSeries:
-    listed = sorted(folder_or_file.glob("[!.]*")) if folder_or_file.is_dir() else [folder_or_file]
-    series, unreadable = find_series(file for file in listed if file.is_file())
-    if unreadable:
-        raise InputError("; ".join(f"{file.name}: {cause}" for file, cause in unreadable.items()))
-    if len(series) != 1:
-        raise InputError(f"it holds {len(series)} DICOM series; exactly one is needed")
-    return series[0]
+    """The one image in a file or folder. Localisers, reports and the like may lie beside it."""
+    is_folder = folder_or_file.is_dir()
+    series, unreadable = find_series(_files_in(folder_or_file, "[!.]*") if is_folder else [folder_or_file])
+    if is_folder and not any(one.is_image for one in series):
+        series, unreadable = find_series(_files_in(folder_or_file, "**/[!.]*"))
+    images = [one for one in series if one.is_image]
+    if unreadable and not images:
+        file, cause = next(iter(unreadable.items()))
+        raise InputError(f"{file.name}: {cause}" if is_folder else cause)
+    candidates = [one for one in images if not one.stack.unsuitable] or images or series
+    if not candidates:
+        raise InputError("it holds no DICOM series" if is_folder else "it is no DICOM image")
+    if len(candidates) > 1:
+        listed = ", ".join(one.path.name for one in candidates[:_MOST_SERIES_LISTED])
+        raise InputError(
+            f"it holds {len(candidates)} DICOM series or stacks, such as {listed}; exactly one is needed here, "
+            "while `dgseg predict` makes a case of each"
+        )
+    if not (is_folder or candidates[0].is_whole_file):
+        raise InputError("it is one DICOM slice; give the folder that holds its series")
+    return candidates[0]
 
 
-def _describe(file: Path, header: pydicom.Dataset) -> _Slice:
-    def numbers(keyword: str) -> tuple[float, ...]:
-        return tuple(float(value) for value in header.get(keyword) or ())
-
-    return _Slice(
-        file,
-        position=numbers("ImagePositionPatient"),
-        directions=numbers("ImageOrientationPatient"),
-        pixel_mm=numbers("PixelSpacing"),
-        thickness_mm=float(header.get("SliceThickness") or 1),
-        size=(int(header.get("Columns") or 0), int(header.get("Rows") or 0)),
-        frames=int(header.get("NumberOfFrames") or 1),
-    )
+def _files_in(folder: Path, pattern: str) -> list[Path]:
+    return [file for file in sorted(folder.glob(pattern)) if file.is_file()]
 
 
-def _words(header: pydicom.Dataset, keyword: str) -> set[str]:
-    value = header.get(keyword) or ()
-    return {str(word).upper() for word in ([value] if isinstance(value, str) else value)}
+def _paths(groups: Sequence[Group]) -> list[Path]:
+    """A path for each series of one folder."""
+    folder = groups[0].folder
+    if len(groups) == 1:
+        return [folder]
+    counts = Counter(group.first.series_number for group in groups)
+    by_uid = sorted(groups, key=lambda group: group.first.series_uid)
+    ranks = {group: rank for rank, group in enumerate(by_uid, start=1)}
+    numbers = [group.first.series_number for group in groups]
+    return [
+        folder / (f"series_{number}" if counts[number] == 1 else f"series_{number}_{ranks[group]}")
+        for group, number in zip(groups, numbers, strict=True)
+    ]
 
 
-def _not_a_volume(header: pydicom.Dataset) -> str:
-    if not header.get("Rows") or header.get("Modality") in ("SEG", "RTDOSE"):
-        return "not an image series"
-    named_scout = any(word in str(header.get("SeriesDescription")).lower() for word in ("locali", "scout", "survey"))
-    if named_scout or "LOCALIZER" in _words(header, "ImageType"):
-        return "a localiser"
-    return "a colour picture" if int(header.get("SamplesPerPixel") or 1) > 1 else ""
+def _cases(group: Group, path: Path) -> list[DicomSeries]:
+    set_aside = find_copies(group.files)
+    frames = [frame for one in group.files if one.instance.file not in set_aside for frame in one.frames]
+    if not frames:
+        return [_placed(DicomSeries(path, tuple(one.instance for one in group.files), Stack((), "", _NOT_AN_IMAGE)))]
+    stacks, strays = find_stacks(frames)
+    set_aside |= strays | {one.instance.file: "not an image" for one in group.files if not one.frames}
+    lost = [instance for instance in group.damaged if not is_broken_copy(instance, group.files)]
+    set_aside |= dict.fromkeys((instance.file for instance in group.damaged), "a damaged copy of another file")
+    set_aside |= {instance.file: instance.damage for instance in lost}
+    fault = _describe_lost(lost) or _missing_parts(frames)
+    cases = [
+        _placed(DicomSeries(path, tuple(dict.fromkeys(frame.instance for frame in stack.frames)), stack, fault=fault))
+        for stack in stacks
+    ]
+    return [replace(cases[0], set_aside=set_aside), *cases[1:]]
 
 
-def _not_axial_t2(header: pydicom.Dataset, item: _Slice) -> str:
-    if header.get("Modality") != "MR":
-        return "not an MR series"
-    sequence = _words(header, "ScanningSequence")
-    if "EP" in sequence or _words(header, "ImageType") & _DIFFUSION_TYPES or header.get("DiffusionBValue"):
-        return "a diffusion series"
-    if item.directions and (axis := int(np.abs(item.normal).argmax())) != 2:
-        return f"a {('sagittal', 'coronal')[axis]} series"
-    echo, repetition = header.get("EchoTime"), header.get("RepetitionTime")
-    if echo and repetition:
-        is_t2 = float(echo) >= _MIN_T2_ECHO_MS and float(repetition) >= _MIN_T2_REPETITION_MS
-        return "" if is_t2 else f"not T2-weighted (echo time {float(echo):g} ms, repetition {float(repetition):g} ms)"
-    # Multi-frame files keep their timing elsewhere; they get a refusal of their own.
-    if item.frames > 1 or "t2" in str(header.get("SeriesDescription")).lower():
+def _placed(series: DicomSeries) -> DicomSeries:
+    """With its own path, in place of that of the whole series."""
+    name, path = series.stack.name, series.path
+    if not series.is_whole_file:
+        is_folder = path in series.files[0].parents
+        return replace(series, path=path / name if is_folder or not name else path.with_name(f"{path.name}_{name}"))
+    file = series.files[0]
+    if series.instances[0].frame_count == len(series.frames) or not name:
+        return replace(series, path=file)
+    suffix = file.suffix if file.suffix.lower() in SUFFIXES else ""
+    return replace(series, path=file.with_name(f"{file.name.removesuffix(suffix)}_{name}{suffix}"))
+
+
+def _describe_lost(lost: Sequence[Instance]) -> str:
+    if not lost:
         return ""
-    return "not known to be T2-weighted: it has no echo time, and no T2 in its description"
+    others = f" ({len(lost) - 1} more of its files cannot be read either)" if len(lost) > 1 else ""
+    return f"its file {lost[0].file.name} cannot be read: {lost[0].damage}{others}"
+
+
+def _missing_parts(frames: Sequence[Frame]) -> str:
+    """A concatenation that lacks its first or last file would still form a grid."""
+    present = Counter(instance.concatenation for instance in {frame.instance for frame in frames})
+    for (uid, total), count in present.items():
+        if uid and count < total:
+            return f"its image is spread over {total} files, of which {count} are here; give a folder with all of them"
+    return ""
