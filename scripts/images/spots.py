@@ -6,6 +6,7 @@ contrast or encoding moves far.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from PIL import Image
@@ -13,7 +14,8 @@ from scipy import fft, ndimage
 
 from .scan import Scan
 
-WAVES = 7  # per axis; the constant one is left out, which leaves 48 signs
+WAVES = 7  # per axis
+SIGNS = WAVES**2 - 1  # the constant wave says nothing
 _PHOTO_SIDE, _SLICE_SIDE = 256, 128  # images are searched at about this size
 _MAX_ENLARGEMENT = 2
 _AMPLE_SIDE, _MAX_SLICES = 768, 64  # more pixels or slices than these add nothing
@@ -46,6 +48,21 @@ class Spots:
 
     places: np.ndarray
     signs: np.ndarray
+    is_photo: bool
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        """Each spot's signs as one number."""
+        return self.signs.reshape(-1, WAVES**2)[:, 1:] @ (1 << np.arange(SIGNS, dtype=np.uint64))
+
+    def turned(self, mirror_x: bool, mirror_y: bool, swap_axes: bool) -> "Spots":
+        """The spots of the image so turned. Mirroring changes the sign of the odd waves."""
+        odd = np.arange(WAVES) % 2 == 1
+        signs = self.signs ^ (odd & mirror_x)[:, None] ^ (odd & mirror_y)
+        places = np.where([mirror_x, mirror_y], 1 - self.places, self.places)
+        if swap_axes:
+            places, signs = places[:, ::-1], signs.swapaxes(1, 2)
+        return Spots(places, signs, self.is_photo)
 
 
 def find_spots(scan: Scan, count: int) -> Spots:
@@ -65,7 +82,7 @@ def find_spots(scan: Scan, count: int) -> Spots:
         slices, shrinkage, blur = levels[_LEVELS_PER_OCTAVE][:, ::2, ::2], 2 * shrinkage, _BLURS[0]
     strength, places, signs = (np.concatenate(part) for part in zip(*found, strict=True))
     best = np.argsort(-strength, kind="stable")[:count]
-    return Spots(places[best], signs[best])
+    return Spots(places[best], signs[best], scan.is_photo)
 
 
 def _small_grey_slices(scan: Scan) -> np.ndarray:
