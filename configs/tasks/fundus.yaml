@@ -7,6 +7,10 @@ task:
   other_encodings:
     - {background: 255, rim: 128, cup: 0}  # DoFE and REFUGE
   structures: {disc: [rim, cup], cup: [cup]}
+  other_names:
+    disc: [optic disc, disk, optic disk, OD]
+    rim: [optic rim, disc rim, neuroretinal rim]
+    cup: [optic cup, OC]
   one_piece: true
   mirror: true
   tolerance: 5

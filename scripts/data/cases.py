@@ -1,25 +1,26 @@
 """A labelled case, as configs and datalists pass it around."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, blaming
-from ..images.names import stem
+from ..images.dicom.frames import Frame
+from ..images.dicom.series import DicomSeries, find_series, only_series
+from ..images.names import image_suffix, stem
+from ..images.reading import Source
 from ..images.scan import Scan
 from ..model.provenance import UNNAMED_SITE
 from ..model.task import Task
-from .labels.stored import read_label
+from .labels.meaning import Reading, interpret_label
 
 PARTS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
-_INVERTED_BORDER_SHARE = 0.6
 Item = Mapping[str, Any]
 
 
@@ -30,6 +31,8 @@ class Case:
     Attributes:
         part: "train", "validation" or "test" where the data set says so, else "".
         fault: why the files do not make a pair, for the data check to report.
+        layout: how the data set was understood, for the data check to print.
+        patient: the folder that it shares with its patient's other scans, which the split keeps together; or "".
     """
 
     site: str
@@ -38,42 +41,44 @@ class Case:
     label: Path | None
     part: str = ""
     fault: str = ""
+    layout: str = field(default="", compare=False)
+    patient: str = field(default="", compare=False)
 
     @classmethod
     def from_item(cls, item: Item) -> "Case":
         """From a MONAI data item; `image` and `label` are enough."""
         image, label = Path(item["image"]), item.get("label")
         site, name = str(item.get("site", UNNAMED_SITE)), str(item.get("name", stem(image)))
-        return cls(site, name, image, Path(label) if label else None, item.get("part", ""), item.get("fault", ""))
+        optional = {key: item.get(key, "") for key in ("part", "fault", "layout", "patient")}
+        return cls(site, name, image, Path(label) if label else None, **optional)
 
     def as_item(self) -> dict[str, Any]:
         return dict(vars(self))
 
-    def read_mask(self, scan: Scan, task: Task) -> np.ndarray:
+    @property
+    def source(self) -> Source:
+        """What to give `read_scan`. One of several DICOM series in a folder has a path that is not on the disk."""
+        if self.image.exists() or image_suffix(self.image):
+            return self.image
+        # The path may name a stack below a series, and both are made up.
+        folder = next((parent for parent in self.image.parents[:2] if parent.is_dir()), None)
+        series, _ = find_series(file for file in sorted(folder.glob("[!.]*") if folder else ()) if file.is_file())
+        return next((one for one in series if one.path == self.image), self.image)
+
+    def read_label(self, scan: Scan, task: Task) -> Reading:
         assert self.label is not None, "the data check refuses a case without a label"
-        return read_mask(self.label, scan, task)
+        return interpret_label(self.label, scan, task, self._dicom_frames)
+
+    def read_mask(self, scan: Scan, task: Task) -> np.ndarray:
+        return self.read_label(scan, task).mask
+
+    def _dicom_frames(self) -> Sequence[Frame]:
+        source = self.source
+        if isinstance(source, DicomSeries):
+            return source.frames
+        return () if image_suffix(source) else only_series(source).frames
 
 
 def read_mask(path: Path, scan: Scan, task: Task) -> np.ndarray:
     """A label file as the task's mask values, on the scan's grid."""
-    stored = read_label(path, scan)
-    with blaming(path):
-        readings = task.readings(stored)
-        shares = [_foreground_share_of_border(mask, scan) for mask in readings]
-        upright = [mask for mask, share in zip(readings, shares, strict=True) if share <= _INVERTED_BORDER_SHARE]
-        if not upright:
-            raise InputError(
-                f"it reads inverted: {min(shares):.0%} of its border would be foreground. "
-                "Give the file's own label table under other_encodings in the task file"
-            )
-        if len(upright) > 1:
-            raise InputError(
-                "its values fit several of the task's label tables, which give them different meanings. "
-                "Convert the label files to one table"
-            )
-    return upright[0]
-
-
-def _foreground_share_of_border(mask: np.ndarray, scan: Scan) -> float:
-    slices = scan.to_slice_order(mask[None])[0]
-    return float((np.concatenate([slices[0], slices[-1], slices[:, 0], slices[:, -1]]) > 0).mean())
+    return interpret_label(path, scan, task).mask

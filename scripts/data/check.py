@@ -1,45 +1,44 @@
 """The data check: every problem at once, before any training."""
 
 import zlib
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 
 from ..errors import InputError, blaming
+from ..images.likeness import likeness
+from ..images.own_masks import is_unedited_own_mask
 from ..images.plausibility import check_image, has_placeholder_spacing
 from ..images.reading import read_scan
 from ..images.scan import Scan
 from ..model.task import Task
 from .cases import Case
+from .dataset_json import compare_with_task, descriptions_of
+from .findings import Finding, problems_across
+from .labels.enclosures import enclosures
+from .labels.slicer import is_submitted
 
 _MAX_READERS = 4
-
-
-@dataclass
-class Finding:
-    """What the check learnt about one case."""
-
-    case: Case
-    problems: list[str]
-    fingerprint: str = ""
-    label_checksum: int = 0
-    spacing: tuple[float, ...] = ()
-    structures_present: tuple[bool, ...] = ()
-
-    @property
-    def content(self) -> str:
-        return f"{self.fingerprint}-{self.label_checksum:08x}-{'x'.join(map(str, self.spacing))}"
+_SHOWN_REPEATS = 5
 
 
 def check_cases(cases: Sequence[Case], task: Task) -> list[Finding]:
     """Read every case; raise one `InputError` that lists all that is wrong."""
     with ThreadPoolExecutor(min(_MAX_READERS, torch.get_num_threads())) as pool:
         findings = list(pool.map(lambda case: _inspect(case, task), cases))
-    problems = [problem for finding in findings for problem in finding.problems] + _across_cases(findings, task)
+    problems = [problem for finding in findings for problem in finding.problems] + problems_across(findings, task)
+    for description in descriptions_of(cases):
+        try:
+            notes = compare_with_task(description, task)
+        except InputError as error:
+            problems.append(str(error))
+        else:
+            for finding in findings:
+                if finding.case.label and finding.case.label.absolute().is_relative_to(description.parent):
+                    finding.notes += notes
     if problems:
         listed = "\n".join(f"  - {problem}" for problem in problems)
         raise InputError(f"The data has {len(problems)} problem{'s' * (len(problems) > 1)}:\n{listed}")
@@ -47,7 +46,7 @@ def check_cases(cases: Sequence[Case], task: Task) -> list[Finding]:
 
 
 def summarise(findings: Sequence[Finding], task: Task) -> str:
-    lines = []
+    lines = [f"Layout: {layout}" for layout in sorted({finding.case.layout for finding in findings}) if layout]
     for site in sorted({finding.case.site for finding in findings}):
         at_site = [finding for finding in findings if finding.case.site == site]
         parts = Counter(finding.case.part for finding in at_site if finding.case.part)
@@ -58,6 +57,13 @@ def summarise(findings: Sequence[Finding], task: Task) -> str:
         if empty := sum(not any(finding.structures_present) for finding in at_site):
             line += f"; {empty} with an empty label"
         lines.append(line)
+    notes = Counter(note for finding in findings for note in dict.fromkeys(finding.notes))
+    lines += [f"{note} ({count} of {len(findings)} cases)." for note, count in notes.items()]
+    if repeats := [f"{one.looks_like.name} and {one.case.name}" for one in findings if one.looks_like]:
+        lines.append(
+            "These seem to show one subject twice, which flatters a score if the split parts them: "
+            f"{'; '.join(repeats[:_SHOWN_REPEATS])} ({len(repeats)} in all)."
+        )
     return "\n".join(lines)
 
 
@@ -69,11 +75,11 @@ def _inspect(case: Case, task: Task) -> Finding:
     if case.label is None:
         finding.problems.append(f"{case.image}: it has no label")
     try:
-        scan = read_scan(case.image)
+        scan = read_scan(case.source)
     except InputError as error:
         finding.problems.append(str(error))
         return finding
-    finding.fingerprint, finding.spacing = scan.fingerprint(), scan.slice_spacing
+    finding.fingerprint, finding.likeness, finding.spacing = scan.fingerprint(), likeness(scan), scan.slice_spacing
     for inspect in (_inspect_image, _inspect_label):
         try:
             inspect(finding, scan, task)
@@ -90,27 +96,26 @@ def _inspect_image(finding: Finding, scan: Scan, task: Task) -> None:
                 "its spacing of exactly 1 x 1 x 1 mm is implausible for so few slices, so its header was probably "
                 "lost; if it is right, set check_spacing: false in the task"
             )
+        if scan.doubts:
+            raise InputError(f"{'; '.join(scan.doubts)}. Export or convert it again, or leave it out")
 
 
 def _inspect_label(finding: Finding, scan: Scan, task: Task) -> None:
-    if finding.case.label is None:
+    label = finding.case.label
+    if label is None:
         return
-    mask = finding.case.read_mask(scan, task)
+    # Whoever submits a mask in MONAI Label has looked at it and vouches for it.
+    if not is_submitted(label) and is_unedited_own_mask(label):
+        raise InputError(
+            f"{label}: dgseg predicted this mask and nobody has edited it, so it is not the truth. "
+            "Correct it and save it in a labelling tool, or give the case's true label"
+        )
+    reading = finding.case.read_label(scan, task)
+    if reading.doubt:
+        raise InputError(f"{label}: {reading.doubt}")
+    mask, finding.notes = reading.mask, reading.notes
     finding.label_checksum = zlib.crc32(mask.tobytes("F"))
     finding.structures_present = tuple(bool(structure.any()) for structure in task.to_structures(mask))
-
-
-def _across_cases(findings: Sequence[Finding], task: Task) -> list[str]:
-    copies, spellings = defaultdict(list), defaultdict(set)
-    for finding in findings:
-        spellings[finding.case.site.casefold()].add(finding.case.site)
-        if finding.fingerprint:
-            copies[finding.fingerprint].append(str(finding.case.image))
-    problems = [f"{' and '.join(paths)}: they are the same image" for paths in copies.values() if len(paths) > 1]
-    problems += [f"one site is spelt {' and '.join(sorted(ways))}" for ways in spellings.values() if len(ways) > 1]
-    if present := [finding.structures_present for finding in findings if finding.structures_present]:
-        seen = np.any(present, axis=0)
-        problems += [
-            f"no label holds any {name}" for name, found in zip(task.structures, seen, strict=True) if not found
-        ]
-    return problems
+    values = set(np.unique(mask[mask > 0]).tolist())
+    finding.labels_present = frozenset(name for name, value in task.label_values.items() if value in values)
+    finding.enclosures = enclosures(mask, scan, task)

@@ -44,6 +44,7 @@ def cases_in_datalist(path: Path) -> list[Case]:
                 "label": _text(item.get("label")) and _locate(path, item["label"]),
                 "site": site or UNNAMED_SITE,
                 "part": "" if part == "train" else part,
+                "layout": "a datalist",
             }
         )
         for item, part, site in items

@@ -1,6 +1,7 @@
 """Finding a data set's cases, and splitting them by site and by case."""
 
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +20,7 @@ def find_cases(dataset: StrPath, task: Task) -> list[Case]:
     path = Path(dataset).expanduser().absolute()
     if not path.exists():
         raise InputError(f"There is no {path}.")
-    cases = cases_in_folders(path, task.kind) if path.is_dir() else cases_in_datalist(path)
+    cases = cases_in_folders(path, task) if path.is_dir() else cases_in_datalist(path)
     if not cases:
         other = "photographs need --task fundus or a task file" if task.is_volume else "volumes need another --task"
         raise InputError(
@@ -49,9 +50,9 @@ class SiteSplit:
     Args:
         dataset_dir: a folder per site, or a datalist. None gives empty lists.
         task: says whether to look for volumes or photos.
-        holdout: the site that is only scored; None trains on all.
+        holdout: the site that is only scored; None trains on all, and scores the data's own test part.
         val_fraction: the share of each source site, rounded down, that is watched instead of trained on.
-            A data set's own validation part takes its place. Source sites' test parts are not used.
+            A data set's own validation part takes its place. Test parts are never trained on.
     """
 
     def __init__(
@@ -71,11 +72,7 @@ class SiteSplit:
         watched = {case for case in self._sources if case.part == "validation"}
         if not watched:
             for site in {case.site for case in self._sources}:
-                # By a hash of the name, so that every seed and method gets the same split.
-                shuffled = sorted(
-                    (c for c in self._sources if c.site == site), key=lambda c: zlib.crc32(ascii(c.name).encode())
-                )
-                watched.update(shuffled[: int(len(shuffled) * self.val_fraction)])
+                watched.update(_share([case for case in self._sources if case.site == site], self.val_fraction))
         return watched
 
     @property
@@ -88,4 +85,20 @@ class SiteSplit:
 
     @property
     def test(self) -> list[dict[str, Any]]:
-        return [case.as_item() for case in scored_cases(self.cases, self.holdout)] if self.holdout else []
+        """The held-out site's cases; without one, the test parts of all sites."""
+        if self.holdout:
+            return [case.as_item() for case in scored_cases(self.cases, self.holdout)]
+        return [case.as_item() for case in self.cases if case.part == "test"]
+
+
+def _share(cases: list[Case], fraction: float) -> list[Case]:
+    """Up to that share of the cases, without parting a patient's scans."""
+    groups = defaultdict(list)
+    for case in cases:
+        groups[case.patient or case].append(case)
+    chosen: list[Case] = []
+    # By a hash of the name, so that every seed and method gets the same split.
+    for group in sorted(groups.values(), key=lambda one: zlib.crc32(ascii(one[0].patient or one[0].name).encode())):
+        if len(chosen) + len(group) <= int(len(cases) * fraction):
+            chosen += group
+    return chosen

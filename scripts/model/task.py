@@ -1,11 +1,12 @@
 """What is segmented: the labels in files, and the structures that the network predicts."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, ConfigDict, Field, PositiveFloat, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, PositiveFloat, ValidationError, model_validator
 
 from ..errors import InputError, nearest
 from .schema import Schema
@@ -39,6 +40,24 @@ def _read_structures(members: Any) -> dict[str, list[Any]]:
     return {structure: _as_list(labels) for structure, labels in (members or {}).items()}
 
 
+def _read_other_names(names: Any) -> dict[str, list[Any]]:
+    if not isinstance(names or {}, Mapping):
+        raise InputError("other_names maps a label to its further names, as in other_names: {kidney: [left kidney]}.")
+    return {label: _as_list(listed) for label, listed in (names or {}).items()}
+
+
+def _read_volume_range(limits: Any) -> Any:
+    if limits is not None and len(_as_list(limits)) != 2:
+        raise InputError(f"volume_ml is {limits!r}; it must be two numbers, as in volume_ml: [8, 400].")
+    return limits
+
+
+def plain_name(name: str) -> str:
+    """A name without its case and separators, so that "Optic-Disc" and "optic_disc" are one."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
+
+
+OtherNames = Annotated[dict[str, list[str]], BeforeValidator(_read_other_names)]
 LabelTable = Annotated[dict[str, list[int]], BeforeValidator(_read_table)]
 _AnyCase = BeforeValidator(lambda word: str(word).strip().lower())
 
@@ -56,6 +75,8 @@ class Task(Schema):
         kind: "volume" or "photo".
         structures: structure name to its labels, outermost first. By default, one per label.
         other_encodings: further label tables. A file is read by the table that covers its values.
+        other_names: further names that label files give to a label or a structure. Those under `background` are
+            known not to belong.
         one_piece: an image holds one connected object. Inference then centres on it and drops the rest.
         mirror: left and right are interchangeable, so images may be flipped.
         axial_t2: the model is for axial T2 MRI. Other DICOM series are skipped, other planes flagged.
@@ -73,14 +94,22 @@ class Task(Schema):
     kind: Annotated[Literal["volume", "photo"], _AnyCase] = "volume"
     structures: Annotated[dict[str, list[str]], BeforeValidator(_read_structures)] = {}
     other_encodings: Annotated[list[LabelTable], BeforeValidator(lambda tables: _as_list(tables or []))] = []
+    other_names: OtherNames = {}
     one_piece: bool = False
     mirror: bool = False
     axial_t2: bool = False
     sex: Annotated[Literal["male", "female"], _AnyCase] | None = None
     body_regions: Annotated[list[Annotated[BodyRegion, _AnyCase]], BeforeValidator(_as_list)] = []
-    volume_ml: tuple[float, float] | None = None
+    volume_ml: Annotated[tuple[float, float] | None, BeforeValidator(_read_volume_range)] = None
     tolerance: PositiveFloat = 2.0
     check_spacing: bool = True
+
+    def __init__(self, /, **fields: Any) -> None:
+        # MONAI's configs and Python programs call the class itself, and deserve the same plain errors as `read`.
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            raise InputError(" ".join(dict.fromkeys(map(self._describe, error.errors())))) from None
 
     @model_validator(mode="after")
     def _check_labels(self) -> Self:
@@ -97,6 +126,9 @@ class Task(Schema):
                 raise InputError(f"The task has no label '{label}'.{nearest(label, self.labels)}")
         if len(set(self._membership)) < len(self._membership):
             raise InputError("The task's structures must tell every label apart, from the background too.")
+        if self.volume_ml and self.volume_ml[0] >= self.volume_ml[1]:
+            raise InputError("The task's volume_ml must give the low limit first, as in volume_ml: [8, 400].")
+        self.labels_by_name()
         return self
 
     @property
@@ -128,6 +160,36 @@ class Task(Schema):
     @property
     def channels(self) -> int:
         return len(self.structures)
+
+    def labels_by_name(self, further: Mapping[str, list[str]] | None = None) -> dict[str, frozenset[str]]:
+        """The labels that each plain name stands for: one, or all those of a structure.
+
+        Args:
+            further: like `other_names`, which it overrules.
+        """
+        own = {label: frozenset([label]) for label in self.labels}
+        for structure, labels in self.structures.items():
+            # A segment "kidney" may well cover the tumour too, if the structure of that name does.
+            if structure not in self.labels or structure in labels:
+                own[structure] = frozenset(labels)
+        known = {plain_name(name): labels for name, labels in own.items()}
+        for other_names in (self.other_names, further or {}):
+            given: dict[str, frozenset[str]] = {}
+            for meant, names in other_names.items():
+                if meant not in own:
+                    raise InputError(f"other_names: the task has no label or structure '{meant}'.{nearest(meant, own)}")
+                for name in names:
+                    if given.setdefault(plain_name(name), own[meant]) != own[meant]:
+                        raise InputError(f"other_names gives the name '{name}' to two labels.")
+            known |= given
+        return known
+
+    def structures_holding(self, label: str) -> frozenset[str]:
+        return frozenset(structure for structure, labels in self.structures.items() if label in labels)
+
+    def is_nested(self, inner: str, outer: str) -> bool:
+        """Whether one label lies deeper in the structures of another, as the cup does in those of the rim."""
+        return outer != "background" and self.structures_holding(outer) < self.structures_holding(inner)
 
     def readings(self, stored: np.ndarray) -> list[np.ndarray]:
         """A label file as this task's mask values: a mask for each different way in which the tables cover it."""

@@ -10,10 +10,10 @@ from support import BRIEF, dgseg, dgseg_error, eye, phantom, place, save, write_
 
 
 def test_every_problem_is_listed_at_once_and_stops_training(tmp_path):
-    data, (image, mask) = tmp_path / "data", phantom()
+    data, mask = tmp_path / "data", phantom()[1]
 
-    def case(name, offset, label=mask, affine=None, label_affine=None):
-        save(data / f"{name}.nii.gz", image + offset, affine)
+    def case(name, seed, label=mask, affine=None, label_affine=None):
+        save(data / f"{name}.nii.gz", phantom(seed)[0], affine)
         if label is not None:
             save(data / f"{name}_seg.nii.gz", label, affine if label_affine is None else label_affine)
 
@@ -22,13 +22,13 @@ def test_every_problem_is_listed_at_once_and_stops_training(tmp_path):
     case("A/unlabelled", 1, None)
     case("A/value", 2, mask * 9)
     case("A/inverted", 3, 1 - mask)
-    case("A/cropped", 4, mask[1:])
+    case("A/resized", 4, mask[::2, ::2], label_affine=np.diag([-2.8, -2.8, 3, 1]))
     case("A/shifted", 5, label_affine=nibabel.affines.from_matvec(np.diag([-1.4, -1.4, 3]), [7, 0, 0]))
     case("B/metres", 6, affine=np.diag([0.0014, 0.0014, 0.003, 1]))
     case("B/damaged", 7)
     (data / "B/damaged.nii.gz").write_bytes((data / "B/damaged.nii.gz").read_bytes()[:5000])
     save(data / "B/orphan_seg.nii.gz", mask)
-    save(data / "B/lost.nii.gz", np.tile(image, (2, 2, 1)), np.eye(4))
+    save(data / "B/lost.nii.gz", np.tile(phantom(8)[0], (2, 2, 1)), np.eye(4))
     save(data / "B/lost_seg.nii.gz", np.tile(mask, (2, 2, 1)), np.eye(4))
 
     message = dgseg_error("check", data)
@@ -36,7 +36,7 @@ def test_every_problem_is_listed_at_once_and_stops_training(tmp_path):
         "unlabelled.nii.gz": "no label",
         "value_seg.nii.gz": "the value 9",
         "inverted_seg.nii.gz": "reads inverted",
-        "cropped_seg.nii.gz": "its size is 102 x",
+        "resized_seg.nii.gz": "its size is 52 x",
         "shifted_seg.nii.gz": "another grid",
         "metres.nii.gz": "implausible",
         "lost.nii.gz": "1 x 1 x 1",

@@ -1,47 +1,61 @@
-"""The values that a label file stores."""
+"""What a label file stores, before a task gives it a meaning."""
 
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import dataclass
 
-import nibabel
 import numpy as np
-from PIL import Image
 
-from ...errors import InputError, blaming
-from ...images.names import kind_of
-from ...images.reading import open_photo, read_scan
-from ...images.scan import Scan, describe_shape, reorient
+from ...errors import InputError
 
-_GRID_TOLERANCE_VOXELS = 0.1
+_NO_VOXELS = np.empty(0, np.intp)
+_SHOWN_VALUES = 5
 
 
-def read_label(path: Path, like: Scan) -> np.ndarray:
-    """The stored values of a label file, as (X, Y, Z) in the axis order of the scan that it belongs to."""
-    label = _read_picture(path) if kind_of(path) == "photo" else read_scan(path)
-    with blaming(path):
-        order = nibabel.orientations.ornt_transform(label.orientation, like.orientation)
-        values = reorient(label.pixels, order)[0]
-        if values.shape != like.shape:
-            raise InputError(f"its size is {describe_shape(values.shape)}, its image's {describe_shape(like.shape)}")
-        affine = label.affine @ nibabel.orientations.inv_ornt_aff(order, label.shape)
-        corners = np.array(list(np.ndindex(2, 2, 2))) * (np.array(like.shape) - 1)
-        on_image = nibabel.affines.apply_affine(np.linalg.inv(like.affine) @ affine, corners)
-        if (offset := np.abs(on_image - corners).max()) > _GRID_TOLERANCE_VOXELS:
-            raise InputError(f"it lies on another grid than its image, up to {offset:.1f} voxels away")
-        return values
+@dataclass(frozen=True, eq=False)
+class Segment:
+    """A region that its file names.
+
+    Attributes:
+        value: its value in the file, or its number.
+        voxels: indices into the label's grid, flattened in Fortran order. Most of a grid is empty, so this is small.
+        position: its place among the file's segments, from 1, where layers make the values repeat.
+    """
+
+    name: str
+    value: int
+    voxels: np.ndarray
+    position: int | None = None
 
 
-def _read_picture(path: Path) -> Scan:
-    with blaming(path):
-        return Scan(_label_values(open_photo(path)).T[None, ..., None], np.eye(4), is_photo=True)
+@dataclass(frozen=True, eq=False)
+class StoredLabel:
+    """A label file on its own grid. It holds either bare values or segments.
+
+    Attributes:
+        shape: (X, Y, Z).
+        affine: voxel index to RAS millimetres; None for a picture.
+        oriented: false if the file does not say where it lies.
+        drawn_on: "shown" or "stored" if the file tells how a photograph that EXIF turns was outlined.
+    """
+
+    shape: tuple[int, ...]
+    affine: np.ndarray | None
+    values: np.ndarray | None = None
+    segments: tuple[Segment, ...] = ()
+    oriented: bool = True
+    drawn_on: str | None = None
 
 
-def _label_values(photo: Image.Image) -> np.ndarray:
-    if photo.mode.startswith(("I", "F")) or photo.mode == "L":
-        return np.asarray(photo)
-    red, green, blue = np.moveaxis(np.asarray(photo.convert("RGBA"))[..., :3], 2, 0)
-    # A grey palette is a compressed grey mask, whose indices mean nothing.
-    if np.array_equal(red, green) and np.array_equal(red, blue):
-        return red
-    if photo.mode == "P":
-        return np.asarray(photo)
-    raise InputError("it is a colour picture; a label needs grey values or palette indices")
+def named_segments(values: np.ndarray, names: Mapping[int, str], named_by: str) -> tuple[Segment, ...]:
+    """A segment for each name, empty ones too. Every value but 0 must have a name."""
+    flat = values.ravel("F")
+    labelled = np.flatnonzero(flat)
+    by_value = labelled[np.argsort(flat[labelled], kind="stable")]
+    found, starts = np.unique(flat[by_value], return_index=True)
+    regions = dict(zip(found.tolist(), np.split(by_value, starts)[1:], strict=True))
+    if unnamed := [f"{value:g}" for value in regions if value not in names]:
+        raise InputError(
+            f"it holds the value {', '.join(unnamed[:_SHOWN_VALUES])}, to which {named_by} gives no name. "
+            "Save it again from the labelling tool"
+        )
+    return tuple(Segment(name, value, regions.get(value, _NO_VOXELS)) for value, name in names.items())
