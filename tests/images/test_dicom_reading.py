@@ -30,8 +30,6 @@ from dgseg.images.dicom.decoding import decode
 from dgseg.images.dicom.pixels import read_dicom
 from dgseg.images.dicom.series import find_series, is_dicom_file, only_series
 
-NEEDS_PYDICOM_3 = pytest.mark.skipif(pydicom.__version__ < "3", reason="MONAI Label's environment has no highdicom")
-
 
 def read(path):
     return read_dicom(only_series(path))
@@ -99,11 +97,9 @@ def test_philips_private_copies_of_the_geometry_are_not_used(tmp_path):
     assert_is_the_scan(write(tmp_path / "IM_0001", whole))
 
 
-@NEEDS_PYDICOM_3
 @pytest.mark.filterwarnings("ignore")
 def test_a_legacy_converted_file(tmp_path):
-    import highdicom
-
+    highdicom = pytest.importorskip("highdicom")
     required = dict.fromkeys(("PatientBirthDate", "PatientSex", "AccessionNumber", "StudyID", "Manufacturer"), "")
     items = slices(StudyDate="20200101", StudyTime="120000", ReferringPhysicianName="", **required)
     items = [pydicom.dcmread(file) for file in sorted(write_all(tmp_path / "classic", items).iterdir())]
@@ -247,6 +243,15 @@ def test_a_header_that_claims_more_than_is_there(tmp_path, claim, cause, syntax)
         item = compressed(item, [PICTURE], syntax, no_jp2=True)
     with pytest.raises(InputError, match=cause):
         read(write(tmp_path / "large.dcm", item, syntax))
+
+
+@pytest.mark.parametrize("claim", [{"Rows": 32}, {"BitsAllocated": 8, "BitsStored": 8, "HighBit": 7}])
+def test_a_header_that_claims_less_than_its_compressed_frame_holds(tmp_path, claim):
+    item = pydicom.dcmread(get_testdata_file("MR_small_jpeg_ls_lossless.dcm", download=False))
+    item.update(claim)
+    item.save_as(tmp_path / "odd.dcm")
+    with pytest.raises(InputError, match="cannot be decoded"):
+        read(tmp_path)
 
 
 def test_a_compressed_image_of_another_size_than_its_header_gives(tmp_path):

@@ -147,6 +147,20 @@ def test_a_series_spread_over_folders_is_one_case_and_a_whole_copy_is_another(tm
     assert_holds(only_series(tmp_path / "p1"))
 
 
+def test_a_cut_slice_in_a_folder_of_its_own_fails_its_series(tmp_path):
+    last = write_all(tmp_path, slices(), "{:02}/IM") / "11" / "IM"
+    last.write_bytes(last.read_bytes()[:-100])
+    with pytest.raises(InputError, match="its file IM cannot be read"):
+        read_dicom(find(tmp_path)[0]["."])
+
+
+def test_another_series_is_not_read_in_place_of_a_damaged_one(tmp_path):
+    file = write(tmp_path / "t2.dcm", enhanced(slices()))
+    file.write_bytes(file.read_bytes()[:-100])
+    with pytest.raises(InputError, match=r"t2\.dcm: it is cut short"):
+        only_series(write_all(tmp_path, slices(directions=CORONAL, SeriesInstanceUID="1.2.8")))
+
+
 def test_series_that_share_a_folder_are_named_by_number(tmp_path):
     write_all(tmp_path, slices(SeriesDescription="T2 tra"), "a{}")
     write_all(tmp_path, slices(OTHER, SeriesInstanceUID="1.2.3.5"), "b{}")
@@ -259,6 +273,7 @@ def test_sex_and_body_region(tmp_path, fields, sex, region):
         ({"SeriesDescription": "t2_tirm_tra"}, "STIR"),
         ({"InversionTime": 160}, "STIR"),
         ({"InversionRecovery": "YES"}, "STIR"),
+        ({"ImageType": ["DERIVED", "PRIMARY", "DIXON", "FAT"]}, "fat-only"),
         ({"EchoTime": 9}, "not T2-weighted"),
         ({"Modality": "CT"}, "not an MR"),
         ({"ImageType": ["ORIGINAL", "PRIMARY", "M", "MOSAIC"]}, "mosaic"),

@@ -14,6 +14,7 @@ _MIN_T2_ECHO_MS, _MIN_T2_REPETITION_MS = 60, 1000
 _MIN_INVERSION_MS = 50
 _DIFFUSION_TYPES = {"DIFFUSION", "DIFFUSION MAP", "ADC", "EADC", "TRACEW", "TRACE", "CALC_BVALUE", "FA", "ISOTROPIC"}
 _COMPLEX_PART_TYPES = {"P", "PHASE", "PHASE MAP", "R", "REAL", "I", "IMAGINARY"}
+_OTHER_DIXON_TYPES = {"FAT", "F", "OPP_PHASE", "OUT_OF_PHASE", "OP"}
 _DIFFUSION_SEQUENCE = re.compile(r"\*?(ep|re)_b\d|dwi", re.IGNORECASE)
 # Older Siemens and Philips scanners keep the b-value only in an element of their own.
 _SIEMENS_CREATOR, _SIEMENS_B_VALUE = 0x0019_0010, 0x0019_100C
@@ -99,6 +100,8 @@ def why_another_sequence(contrasts: Sequence[Contrast], description: str) -> str
         return "a computed map or a mapping series, not a T2-weighted image"
     if any(one.is_complex_part for one in contrasts):
         return "a phase, real or imaginary image"
+    if any(one.types & _OTHER_DIXON_TYPES for one in contrasts):
+        return "a fat-only or opposed-phase image"
     return ""
 
 

@@ -9,13 +9,16 @@ from pydicom import uid
 
 from ...errors import InputError
 from ..lazy_itk import import_itk
-from .opening import read_whole
+from .jpeg_streams import stated_size
+from .opening import is_compressed, read_whole
 
 # MONAI Label needs pydicom 2, which keeps these functions elsewhere and leaves more to its caller.
 _IS_PYDICOM_2 = pydicom.__version__.startswith("2.")
 if _IS_PYDICOM_2:
+    from pydicom.encaps import generate_pixel_data_frame
     from pydicom.pixel_data_handlers.util import apply_color_lut, convert_color_space
 else:
+    from pydicom.encaps import generate_frames
     from pydicom.pixels import apply_color_lut, convert_color_space
 
 # pydicom needs further packages for the other syntaxes, which itk's GDCM has built in. But itk is slow to import.
@@ -33,10 +36,11 @@ def decode(file: Path) -> np.ndarray:
     try:
         dataset = read_whole(file)
         syntax, colours = dataset.file_meta.TransferSyntaxUID, dataset.PhotometricInterpretation
+        frame_count = int(dataset.get("NumberOfFrames") or 1)
+        if is_compressed(dataset) and syntax != uid.RLELossless:
+            _check_compressed_frames(dataset, frame_count)
         stored = _by_pydicom(dataset) if syntax in _PYDICOM_SYNTAXES else _by_gdcm(file)
-        stored = stored.reshape(-1, dataset.Rows, dataset.Columns, dataset.SamplesPerPixel)
-        if len(stored) != int(dataset.get("NumberOfFrames") or 1):
-            raise ValueError("The header and the pixel data differ in their number of frames.")
+        stored = stored.reshape(frame_count, dataset.Rows, dataset.Columns, dataset.SamplesPerPixel)
         if colours == "PALETTE COLOR":
             return apply_color_lut(stored[..., 0], dataset)[..., :3]
     except MemoryError:
@@ -50,6 +54,19 @@ def decode(file: Path) -> np.ndarray:
         brightest_plus_darkest = -1 if dataset.get("PixelRepresentation") else 2**dataset.BitsStored - 1
         return brightest_plus_darkest - stored
     return stored
+
+
+def _check_compressed_frames(dataset: pydicom.FileDataset, frame_count: int) -> None:
+    if _IS_PYDICOM_2:
+        frames = generate_pixel_data_frame(dataset.PixelData, frame_count)
+    else:
+        frames = generate_frames(dataset.PixelData, number_of_frames=frame_count)
+    sizes = [stated_size(frame) for frame in frames]
+    if len(sizes) < frame_count:
+        raise ValueError("There are fewer frames than the header gives.")
+    for rows, columns, bits in filter(None, sizes):
+        if (rows, columns) != (dataset.Rows, dataset.Columns) or bits > dataset.BitsAllocated:
+            raise ValueError("A frame is of another size than the header gives.")
 
 
 def _by_pydicom(dataset: pydicom.FileDataset) -> np.ndarray:

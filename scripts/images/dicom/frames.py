@@ -16,7 +16,7 @@ from .contrast import Contrast, read_contrast
 from .elements import first_item, number, numbers, stored_bytes, text
 from .opening import CUT_SHORT, is_compressed, read_header
 
-_NOT_DICOM = "it is not readable DICOM: it has no whole DICOM header; copy or export it again, or remove it"
+NOT_DICOM = "it is not readable DICOM: it has no whole DICOM header; copy or export it again, or remove it"
 _MAX_FRAMES = 100_000
 _MIN_COMPRESSED_FRAME_BYTES = 16
 _NOT_IMAGE_MODALITIES = {"SEG", "SR", "PR", "KO", "REG", "DOC", "RTSTRUCT", "RTDOSE", "RTPLAN", "RTRECORD"}
@@ -129,14 +129,14 @@ def read_contents(file: Path) -> Contents | None:
     except FileNotFoundError:
         damage = "it is a link to a file that is not there; mend or remove the link"
     except Exception:  # pydicom raises many kinds of error on a damaged file, and some quote the header
-        damage = _NOT_DICOM
+        damage = NOT_DICOM
     return Contents(Instance(file, damage=damage))
 
 
 def _contents(file: Path, header: pydicom.FileDataset, class_uid: str, pixel_bytes: int) -> Contents:
     is_image = _is_image(header, class_uid, pixel_bytes)
     if not (is_image or text(header, "SeriesInstanceUID") or (class_uid and text(header, "Modality"))):
-        raise InputError(_NOT_DICOM)
+        raise InputError(NOT_DICOM)
     frame_count = max(1, int(number(header, "NumberOfFrames"))) if is_image else 0
     patient = stored_bytes(header, "PatientID") or stored_bytes(header, "PatientName")
     instance = Instance(

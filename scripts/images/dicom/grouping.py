@@ -41,14 +41,22 @@ def group_files(files: Iterable[Path]) -> tuple[list[Group], dict[Path, str]]:
     """The groups, and the damaged files that belong to none, each with its cause."""
     found = [contents for file in dict.fromkeys(files) if (contents := _read(file))]
     groups: list[Group] = []
-    unreadable: dict[Path, str] = {}
+    left: list[Instance] = []
     for in_folder in grouped(found, lambda one: one.instance.file.parent):
         whole = [one for one in in_folder if not one.instance.damage]
         by_series = grouped(whole, lambda one: one.instance.series_uid or one.instance.series_number)
         in_groups = _join_split_uids([Group(in_folder[0].instance.file.parent, members) for members in by_series])
-        unreadable |= _hand_out([one.instance for one in in_folder if one.instance.damage], in_groups)
+        left += _hand_out([one.instance for one in in_folder if one.instance.damage], in_groups)
         groups += in_groups
-    return _join_folders(groups), unreadable
+    groups = _join_folders(groups)
+    spread = {group.first.series_uid: group for group in groups if group.folder != group.first.file.parent}
+    unreadable = {}
+    for instance in left:
+        if instance.series_uid in spread:
+            spread[instance.series_uid].damaged.append(instance)
+        elif instance.damage != _STUB:
+            unreadable[instance.file] = instance.damage
+    return groups, unreadable
 
 
 def _read(file: Path) -> Contents | None:
@@ -120,17 +128,17 @@ def _join_folders(groups: list[Group]) -> list[Group]:
     return joined
 
 
-def _hand_out(damaged: Sequence[Instance], groups: Sequence[Group]) -> dict[Path, str]:
+def _hand_out(damaged: Sequence[Instance], groups: Sequence[Group]) -> list[Instance]:
     """Give each damaged file of a folder to the stack that it is a slice of, and return the others."""
     if not damaged:
-        return {}
+        return []
     stacks = [group for group in groups if group.slices]
     by_uid = {one.instance.series_uid: group for group in stacks for one in group.files if one.instance.series_uid}
     # Where a file's header is lost too, it can only be told to belong to the one stack of slice files in its folder.
     only = stacks[0] if len(stacks) == 1 and len(stacks[0].files) > 1 else None
     patterns = {_name_pattern(one.instance.file) for one in only.files} if only else set()
     has_uid_per_slice = len(by_uid) > 1
-    unreadable = {}
+    left = []
     for instance in damaged:
         owner = by_uid.get(instance.series_uid)
         if not owner and only and (has_uid_per_slice or not instance.pixel_bytes):
@@ -138,9 +146,9 @@ def _hand_out(damaged: Sequence[Instance], groups: Sequence[Group]) -> dict[Path
             owner = only if is_alike else None
         if owner:
             owner.damaged.append(instance)
-        elif instance.damage != _STUB:
-            unreadable[instance.file] = instance.damage
-    return unreadable
+        else:
+            left.append(instance)
+    return left
 
 
 def _name_pattern(file: Path) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...errors import InputError
 from .copies import find_copies, is_broken_copy
-from .frames import Frame, Instance
+from .frames import NOT_DICOM, Frame, Instance
 from .grid import affine_lps
 from .grouping import Group, group_files
 from .opening import SUFFIXES, is_dicom_file
@@ -114,9 +114,10 @@ def only_series(folder_or_file: Path) -> DicomSeries:
     if is_folder and not any(one.is_image for one in series):
         series, unreadable = find_series(_files_in(folder_or_file, "**/[!.]*"))
     images = [one for one in series if one.is_image]
-    if unreadable and not images:
-        file, cause = next(iter(unreadable.items()))
-        raise InputError(f"{file.name}: {cause}" if is_folder else cause)
+    for file, cause in unreadable.items():
+        # A damaged image may be the one that is meant. Junk beside an image is not.
+        if cause != NOT_DICOM or not images:
+            raise InputError(f"{file.name}: {cause}" if is_folder else cause)
     candidates = [one for one in images if not one.stack.unsuitable] or images or series
     if not candidates:
         raise InputError("it holds no DICOM series" if is_folder else "it is no DICOM image")
