@@ -66,11 +66,6 @@ class DicomSeries:
         """True for one file that is more than a slice of some series: a volume, a photograph, or no image."""
         return len(self.instances) == 1 and (self.instances[0].frame_count != 1 or self.kind == "photo")
 
-    @property
-    def not_a_volume(self) -> str:
-        """Why no task for volumes takes it, or ""."""
-        return self.stack.unsuitable or ("a photograph" if self.kind == "photo" else "")
-
     def matches(self, wanted: str) -> bool:
         """Whether `wanted` is its series number, UID or description, or the last part of its path."""
         first = self.instances[0]
