@@ -4,159 +4,217 @@ import logging
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
 from ..errors import InputError, NotAScanError, require_extra
 from ..images.dicom.series import DicomSeries
-from ..report.page import write_report
-from ..report.picture import draw, encode
 from ..segmenting.choice import ModelChoice
-from ..segmenting.model import Ensemble, Prepared
+from ..segmenting.model import Ensemble
 from ..system import ranks
 from ..system.files import sole_writer
-from .discovery import Input
-from .outputs import output_files
-from .store import REPORT_FILE, TABLE_FILE, Result, ResultsFolder
+from ..version import __version__
+from .case_record import CaseRecord, CaseRow, Origin, Status
+from .causes import cause_of
+from .inputs import Input
+from .listings import REPORT_FILE, TABLE_FILE, migrate_listings, refuse_foreign_listings, write_listings
+from .named_series import NOT_ASKED_FOR, take_series
+from .outputs import write_case
+from .placing import PlacedInput, place_inputs
+from .state import OutputError, writing_to
+from .store import InTheWayError, OutputFolder
 
 logger = logging.getLogger("dgseg")
 
 
-@dataclass
-class _Job:
-    """A case on its way. It has a model for as long as there is work left to do."""
-
-    item: Input
-    result: Result
-    model: Ensemble | None = None
-    data: list[Prepared] = field(default_factory=list)
-
-
 def run_batch(
-    inputs: Sequence[Input], output_dir: Path, models: ModelChoice, probabilities: bool, dicom_seg: bool
-) -> list[Result]:
+    inputs: Sequence[Input],
+    output_dir: Path,
+    models: ModelChoice,
+    probabilities: bool,
+    dicom_seg: bool,
+    series: Sequence[str] = (),
+) -> list[CaseRow]:
     """Write masks, uncertainty maps, `cases.csv` and `report.html`; a repeat does only what is missing or changed.
 
-    Returns the rows of these inputs. If one failed, or all were skipped, raises `InputError` once all is written.
+    Args:
+        series: the DICOM series to take, by number, description, UID or case name; the others are skipped.
+
+    Returns the rows of these inputs. Once all is written, raises `InputError` if all were skipped, or if the folder
+    lists a failure, be it of an earlier command.
     """
     if dicom_seg:
         require_extra("DICOM SEG", "highdicom", "dicom-seg")
-    return _Batch(list(inputs), output_dir, models, probabilities, dicom_seg).run()
+    inputs = take_series(inputs, [str(name) for name in series])
+    folder = OutputFolder(output_dir)
+    with ExitStack() as held:
+        placed = ranks.on_first(lambda: _open(folder, inputs, held))
+        # Under torchrun, each rank takes every n-th input.
+        batch = _Batch(folder, models, probabilities, dicom_seg)
+        batch.run(placed[ranks.rank() :: ranks.count()])
+        shares = ranks.gather((batch.rows, batch.stop))
+        if stops := [stop for _, stop in shares if stop]:
+            raise stops[0]
+        listed = ranks.on_first(lambda: write_listings(folder))
+    rows = sorted((row for share, _ in shares for row in share), key=lambda row: row.case)
+    _conclude(rows, listed, output_dir)
+    return rows
+
+
+def _open(folder: OutputFolder, inputs: Sequence[Input], held: ExitStack) -> list[PlacedInput]:
+    with writing_to(folder.path):
+        if folder.path.exists() and not folder.path.is_dir():
+            raise InputError(f"{folder.path} is a file; the output must be a folder.")
+        refuse_foreign_listings(folder)
+        held.enter_context(sole_writer(folder.state.path))
+    migrate_listings(folder)
+    return place_inputs(inputs, folder)
+
+
+class _PassedOverError(NotAScanError):
+    """This command is not for the input, which says nothing about the input itself."""
 
 
 @dataclass
+class _Job:
+    """A case on its way. It ends with a row, or with the error that stopped it."""
+
+    item: Input
+    record: CaseRecord
+    content: str = ""
+    origin: Origin | None = None
+    model: Ensemble | None = None
+    data: Any = None
+    error: Exception | None = None
+
+
 class _Batch:
-    """While the network runs on one case, a second thread writes the case before and reads the case after."""
+    """While the network runs on one case, a second thread writes the case before and reads the case after.
 
-    inputs: list[Input]
-    output_dir: Path
-    models: ModelChoice
-    probabilities: bool
-    dicom_seg: bool
+    Attributes:
+        rows: of the cases that are done.
+        stop: why the output folder took no more.
+    """
 
-    def run(self) -> list[Result]:
-        # Under torchrun, each rank takes every n-th input.
-        self._share = self.inputs[ranks.rank() :: ranks.count()]
-        self._folder = ResultsFolder(self.output_dir)
-        self._written: list[Future[Result]] = []
-        with ExitStack() as held:
-            ranks.on_first(lambda: self._claim(held))
-            self._progress = held.enter_context(
-                tqdm(desc="Segmenting", total=len(self._share), unit="case", mininterval=1, disable=ranks.rank() > 0)
-            )
-            self._files = held.enter_context(ThreadPoolExecutor(1))
-            if self._share:
-                self._read_ahead = self._files.submit(self._read, self._share[0])
-            for position in range(len(self._share)):
-                self._segment(position)
-            results = [result for share in ranks.gather([done.result() for done in self._written]) for result in share]
-            ranks.on_first(lambda: self._list(results))
-        self._conclude(results)
-        return results
+    def __init__(self, folder: OutputFolder, models: ModelChoice, probabilities: bool, dicom_seg: bool) -> None:
+        self._folder, self._models = folder, models
+        self._options = {"probabilities": probabilities, "dicom_seg": dicom_seg}
+        self.rows: list[CaseRow] = []
+        self.stop: OutputError | None = None
 
-    def _claim(self, held: ExitStack) -> None:
-        self._folder.refuse_taken_names(self.inputs)
-        held.enter_context(sole_writer(self._folder.state))
+    def run(self, share: list[PlacedInput]) -> None:
+        self._progress = tqdm(desc="Segmenting", total=len(share), unit="case", mininterval=1, disable=ranks.rank() > 0)
+        with self._progress, ThreadPoolExecutor(1) as files:
+            reads = (files.submit(self._read, placed) for placed in share)
+            read, writes = next(reads, None), []
+            while read and not self.stop:
+                job, read = read.result(), next(reads, None)
+                self._infer(job)
+                writes.append(files.submit(self._write, job))
+        for write in writes:
+            write.result()
 
-    def _list(self, results: list[Result]) -> None:
-        listed = self._folder.with_earlier_results(results)
-        self._folder.write_table(listed)
-        write_report(self.output_dir / REPORT_FILE, listed, self._folder.picture)
+    def _read(self, placed: PlacedInput) -> _Job:
+        job = _Job(placed.item, placed.record)
+        try:
+            if job.item.fault:
+                raise InputError(job.item.fault)
+            # Even a case that is skipped now must lose the mask of another scan that lay in its place.
+            job.content = job.item.content() if job.record.outputs else ""
+            model = self._model_for(job.item)
+            job.content = job.content or job.item.content()
+            job.origin = Origin(content=job.content, model=model.digest, release=__version__, **self._options)
+            if not self._folder.is_current(job.record, job.origin):
+                job.model, job.data = model, model.prepare(job.item.source)
+        except Exception as error:
+            job.error = error
+        return job
 
-    def _segment(self, position: int) -> None:
-        job = self._read_ahead.result()
-        if position + 1 < len(self._share):
-            self._read_ahead = self._files.submit(self._read, self._share[position + 1])
-        if job.model is not None:
+    def _model_for(self, item: Input) -> Ensemble:
+        if item.skip:
+            raise (_PassedOverError if item.skip == NOT_ASKED_FOR else NotAScanError)(item.skip)
+        series = item.source if isinstance(item.source, DicomSeries) else None
+        if series and not series.is_image:
+            raise NotAScanError(f"it is {series.reason_to_skip(axial_t2=False)}")
+        try:
+            model = self._models.for_kind(item.kind)
+        except NotAScanError as error:
+            raise _PassedOverError(str(error)) from None
+        if series and not item.is_asked_for and (reason := series.reason_to_skip(model.task.axial_t2)):
+            raise NotAScanError(f"it is {reason}; to segment it anyway, name it with --series")
+        return model
+
+    def _infer(self, job: _Job) -> None:
+        if job.model:
             try:
                 job.data = job.model.infer(job.data)
             except Exception as error:
-                _give_up(job, error)
-        self._written.append(self._files.submit(self._write, job))
+                job.error, job.data = error, None
 
-    def _read(self, item: Input) -> _Job:
-        job = _Job(item, Result(item.name, str(item.path), "failed"))
+    def _write(self, job: _Job) -> None:
+        if self.stop:
+            return
         try:
-            if item.fault or item.skip:
-                raise InputError(item.fault) if item.fault else NotAScanError(item.skip)
-            model = self.models.for_kind(item.kind)
-            if isinstance(item.source, DicomSeries) and (reason := item.source.reason_to_skip(model.task.axial_t2)):
-                if self._folder.earlier(item.name):  # its mask may be of a series that lay here before
-                    job.result.content = item.content()
-                raise NotAScanError(f"it is {reason}")
-            content = item.content()
-            signature = f"{content}-{model.digest}-{self.probabilities:d}{self.dicom_seg:d}"
-            if current := self._folder.current(item.name, signature):
-                return _Job(item, current)
-            job.result = replace(job.result, content=content, signature=signature, model=model.digest)
-            job.model, job.data = model, model.prepare(item.source)
-        except Exception as error:
-            _give_up(job, error)
-        return job
-
-    def _write(self, job: _Job) -> Result:
-        if job.model is not None:
-            try:
-                found = job.model.finish(job.data)
-                reasons = found.review_reasons
-                result = replace(
-                    job.result,
-                    status="review" if reasons else "ok",
-                    message="; ".join(reasons),
-                    confidence=found.confidence,
-                    measurements=found.measurements,
-                )
-                files = output_files(job.item, found, self.probabilities, self.dicom_seg)
-                self._folder.store(result, files, encode(draw(found), "JPEG"))
-                job.result = result
-            except Exception as error:
-                _give_up(job, error)
-        if job.result.status == "failed":
-            self._progress.write(f"failed: {job.item.name}: {job.result.message}", file=sys.stderr)
-        if job.model is None:
-            self._folder.drop_if_stale(job.result)
+            row = self._store(job)
+        except OutputError as error:
+            self.stop = error
+            return
+        if row.status == "failed":
+            self._progress.write(f"failed: {row.case}: {row.message}", file=sys.stderr)
+        self.rows.append(row)
         self._progress.update()
-        return job.result
 
-    def _conclude(self, results: list[Result]) -> None:
-        counts = Counter(result.status for result in results)
-        where = f"See {self.output_dir / REPORT_FILE} and {TABLE_FILE}."
-        summary = (
-            f"{counts['ok']} ok, {counts['review']} to review, {counts['failed']} failed, {counts['skipped']} skipped."
-        )
-        if counts["skipped"] == len(results):
-            raise InputError(f"Nothing was segmented. {results[0].case}: {results[0].message}. {summary} {where}")
-        if counts["failed"]:
-            raise InputError(f"{summary} {where}")
-        logger.info("%s %s", summary, where)
+    def _store(self, job: _Job) -> CaseRow:
+        if job.error:
+            return self._give_up(job, job.error)
+        if not (job.model and job.origin):
+            return job.record.row
+        try:
+            return write_case(job.item, job.model.finish(job.data), job.origin, job.record, self._folder)
+        except OutputError:
+            raise
+        except Exception as error:
+            return self._give_up(job, error)
+
+    def _give_up(self, job: _Job, error: Exception) -> CaseRow:
+        status: Status = "skipped" if isinstance(error, NotAScanError) else "failed"
+        model = job.origin.model if job.origin else ""
+        row = CaseRow(case=job.item.name, status=status, message=cause_of(error, job.item), model=model)
+        # Some of its files may have been written by now.
+        stored = self._folder.state.stored(job.record.key)
+        record = stored or job.record
+        is_other_scan = bool(job.content and record.content) and job.content != record.content
+        # What this command skips, an earlier one may have segmented or failed on.
+        is_settled = record.row.is_segmented or (record.row.status == "failed" and isinstance(error, _PassedOverError))
+        if status == "skipped" and stored and is_settled and not is_other_scan:
+            return row
+        # A mask of other content, or by another model, must not pass for this input's.
+        is_other_model = bool(model) and (record.origin is None or record.origin.model != model)
+        is_stale = is_other_scan or (is_other_model and not isinstance(error, InTheWayError))
+        self._folder.store_row(record, row, job.content or record.content, drop_files=is_stale and bool(record.outputs))
+        return row
 
 
-def _give_up(job: _Job, error: Exception) -> None:
-    cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-    job.result.status = "skipped" if isinstance(error, NotAScanError) else "failed"
-    job.result.message = cause.removeprefix(f"{job.item.source}: ")
-    job.model, job.data = None, []
+def _conclude(rows: list[CaseRow], listed: list[CaseRow], output_dir: Path) -> None:
+    where = f"See {output_dir / REPORT_FILE} and {TABLE_FILE}."
+    own_statuses = {row.case: row.status for row in rows}
+    summary = f"{_count(listed)}."
+    if earlier := [row for row in listed if row.status != own_statuses.get(row.case)]:
+        summary = f"{_count(listed)}, counting {len(earlier)} from earlier commands."
+    if failed_before := [row.case for row in earlier if row.status == "failed"]:
+        summary += f" Not mended yet: {failed_before[0]}{', and more' if len(failed_before) > 1 else ''}."
+    if rows and all(row.status == "skipped" for row in rows):
+        raise InputError(f"Nothing was segmented. {rows[0].case}: {rows[0].message}. {summary} {where}")
+    if any(row.status == "failed" for row in listed):
+        raise InputError(f"{summary} {where}")
+    logger.info("%s %s", summary, where)
+
+
+def _count(rows: list[CaseRow]) -> str:
+    counts = Counter(row.status for row in rows)
+    return f"{counts['ok']} ok, {counts['review']} to review, {counts['failed']} failed, {counts['skipped']} skipped"

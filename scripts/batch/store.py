@@ -1,131 +1,136 @@
-"""The output folder of a batch: what is done, and what may be replaced."""
+"""The masks and maps in an output folder: which are current, and which may be replaced."""
 
-import hashlib
+import errno
 import os
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..errors import InputError
-from ..images.names import RESULTS_MARKER
-from ..system.files import digest_files, read_record, write_bytes, write_csv, write_record
-from .discovery import Input
+from ..images.own_masks import digest_bytes, has_matching_stamp, stamp_mask
+from ..system.files import write_bytes
+from .case_record import CaseRecord, CaseRow, Origin, unfinished
+from .state import State, writing_to
 
-TABLE_FILE, REPORT_FILE = "cases.csv", "report.html"
+# These would stop every other case too.
+_FOLDER_WIDE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
 
-@dataclass
-class Result:
-    """One row of `cases.csv`, and what is needed to know whether it is still current.
+class InTheWayError(InputError):
+    """An output cannot take its place. Nothing is wrong with the case's other files."""
 
-    Attributes:
-        status: "ok", "review", "failed" or "skipped"; "writing" while its files are being written.
-        signature: covers the input's content, the model and the requested outputs.
-        outputs: each file written, relative to the folder, with the digests that it may have.
+
+class OutputFolder:
+    """Replaces only files that dgseg wrote and nobody has edited.
+
+    A record names a file before the file appears, and until it is gone, so a kill at any moment loses nothing.
     """
 
-    case: str
-    source: str
-    status: str
-    message: str = ""
-    confidence: float | None = None
-    measurements: dict[str, float] = field(default_factory=dict)
-    model: str = ""
-    content: str = ""
-    signature: str = ""
-    outputs: dict[str, list[str]] = field(default_factory=dict)
-
-
-class ResultsFolder:
-    """Keeps a record and a picture per case in a hidden subfolder. It replaces only files that it wrote."""
-
     def __init__(self, path: Path) -> None:
-        self.path, self.state = path, path / RESULTS_MARKER
-        if path.exists() and not path.is_dir():
-            raise InputError(f"{path} is a file; the output must be a folder.")
-        for name in (TABLE_FILE, REPORT_FILE):
-            if (path / name).exists() and not self.state.is_dir():
-                raise InputError(f"{path / name} was not written by dgseg and would be lost. Choose another folder.")
+        self.path, self.state = path, State(path)
 
-    def refuse_taken_names(self, inputs: list[Input]) -> None:
-        """`a/t2.nii` and later `b/t2.nii` are two patients, not one changed scan."""
-        for item in inputs:
-            earlier = self.earlier(item.name)
-            if not earlier or not earlier.outputs or os.path.realpath(earlier.source) == os.path.realpath(item.path):
-                continue
-            if item.content() != earlier.content:
-                raise InputError(
-                    f"{self.path} holds the result of {earlier.source} under the name that {item.path} would "
-                    "take. Choose another output folder, or give both in one command."
-                )
+    def has_files(self, record: CaseRecord) -> bool:
+        return any(map(self._holds, record.outputs))
 
-    def earlier(self, case: str) -> Result | None:
-        record = self._file(case, ".json")
-        return Result(**read_record(record)) if record.exists() else None
+    def is_whole(self, record: CaseRecord) -> bool:
+        return bool(record.outputs) and all(map(self._holds, record.outputs))
 
-    def current(self, case: str, signature: str) -> Result | None:
-        earlier = self.earlier(case)
-        return earlier if earlier and earlier.signature == signature and self._is_whole(earlier) else None
+    def is_current(self, record: CaseRecord, origin: Origin) -> bool:
+        is_done = record.row.is_segmented and record.origin == origin
+        return is_done and self.is_whole(record) and bool(self.state.picture(record.key))
 
-    def store(self, result: Result, files: Mapping[str, bytes], picture: bytes) -> None:
-        """Write a case's files and drop its stale ones. The record comes first and last, so a kill loses nothing."""
-        ours = self._unedited_outputs(result.case)
-        for name in files.keys() - ours.keys():
-            if os.path.lexists(self.path / name):
-                raise InputError(f"{self.path / name} was edited, or not written for this case; move it away first")
-        result.outputs = {name: [_digest(content)] for name, content in files.items()}
-        either = {name: ours.get(name, []) + result.outputs.get(name, []) for name in {*ours, *files}}
-        write_record(self._file(result.case, ".json"), {**asdict(result), "status": "writing", "outputs": either})
-        for name in ours.keys() - files.keys():
-            (self.path / name).unlink()
+    def users_files(self, record: CaseRecord, files: Mapping[str, bytes]) -> list[str]:
+        """Which of these names hold something that a person wrote or edited."""
+        return [name for name in files if self._holds(name) and not self._may_replace(record, name, files[name])]
+
+    def holds_unchanged(self, name: str, content: bytes) -> bool:
+        """Whether the file has this content, with its stamp or, as release 0.1.0 wrote it, without."""
+        found = self._content(name)
+        return bool(found) and content in (found, stamp_mask(found))
+
+    def store(self, before: CaseRecord, after: CaseRecord, files: Mapping[str, bytes], picture: bytes) -> None:
+        """Write a case's files, and drop the stale ones. An output of `after` that is not in `files` stays as it is."""
+        names = {**before.outputs, **after.outputs}
+        either = {name: before.outputs.get(name, []) + after.outputs.get(name, []) for name in names}
+        # Until all is written, the files are of mixed origin, unless they go with a correction that stays.
+        origin = after.origin if after.outputs.keys() - files.keys() else None
+        self.state.save(after.changed(row=unfinished(after.row.case), origin=origin, outputs=either))
         for name, content in files.items():
-            write_bytes(self.path / name, content)
-        write_bytes(self._file(result.case, ".jpg"), picture)
-        write_record(self._file(result.case, ".json"), asdict(result))
+            with self._changing(name):
+                write_bytes(self.path / name, content)
+        self._drop(before, before.outputs.keys() - after.outputs.keys())
+        self.state.save_picture(after.key, picture)
+        self.state.save(after)
 
-    def drop_if_stale(self, failed: Result) -> None:
-        """A mask of other content, or by another model, must not pass for this input's."""
-        earlier = self.earlier(failed.case)
-        if not (earlier and failed.content):
-            return
-        if failed.content != earlier.content or failed.model not in ("", earlier.model):
-            self.store(failed, {}, b"")
+    def store_row(self, record: CaseRecord, row: CaseRow, content: str, drop_files: bool) -> None:
+        """Record a case that got no mask this time."""
+        if drop_files:
+            self.state.save(record.changed(row=row))
+            # A stale file that cannot be removed stays on the record, beside a row that says why there is no mask.
+            with suppress(InputError):
+                self._drop(record, set(record.outputs))
+            self.state.drop_picture(record.key)
+            left = {name: digests for name, digests in record.outputs.items() if self._holds(name)}
+            record = record.changed(outputs=left, origin=record.origin if left else None)
+        self.state.save(record.changed(row=row, content=content))
 
-    def picture(self, case: str) -> bytes:
-        file = self._file(case, ".jpg")
-        return file.read_bytes() if file.exists() else b""
+    def can_move(self, record: CaseRecord, stem: str) -> bool:
+        """Whether its files can take another stem. A file that someone has worked on stays where they left it."""
+        if not (record.row.is_segmented and self.is_whole(record)):
+            return False
+        are_free = not any(os.path.lexists(self.path / name) for name in _renamed(record, stem).values())
+        return are_free and all(self._is_unedited(record, name) for name in record.outputs)
 
-    def with_earlier_results(self, results: list[Result]) -> list[Result]:
-        """These results, and those of earlier commands whose masks are still there."""
-        stored = (Result(**read_record(file)) for file in self.state.glob("*.json"))
-        listed = {result.case: result for result in stored if self._is_whole(result)}
-        # What this command's model skips, another's may have segmented.
-        listed |= {new.case: new for new in results if new.status != "skipped" or new.case not in listed}
-        return [listed[case] for case in sorted(listed)]
+    def move(self, record: CaseRecord, stem: str) -> CaseRecord:
+        renamed = _renamed(record, stem)
+        moved = record.changed(stem=stem, outputs={renamed[name]: record.outputs[name] for name in renamed})
+        self.state.save(moved.changed(row=unfinished(record.row.case), outputs=record.outputs | moved.outputs))
+        for old, new in renamed.items():
+            with writing_to(self.path / new):
+                (self.path / new).parent.mkdir(parents=True, exist_ok=True)
+                (self.path / old).rename(self.path / new)
+        self.state.save(moved)
+        return moved
 
-    def write_table(self, results: list[Result]) -> None:
-        """A table that someone has added notes to is moved aside first."""
-        measured = dict.fromkeys(name for result in results for name in result.measurements)
-        columns = ["case", "status", "confidence", *measured, "message", "model"]
-        table, last_written = self.path / TABLE_FILE, self.state / "table.digest"
-        if table.exists() and last_written.exists() and (found := digest_files([table])) != last_written.read_text():
-            table.replace(table.with_name(f"cases.edited-{found[:8]}.csv"))
-        write_csv(table, columns, ({**vars(result), **result.measurements} for result in results))
-        write_bytes(last_written, digest_files([table]).encode())
+    def _holds(self, name: str) -> bool:
+        """An empty file, which a crash can leave, is nobody's work."""
+        path = self.path / name
+        return os.path.lexists(path) and not (os.path.isfile(path) and os.path.getsize(path) == 0)
 
-    def _is_whole(self, result: Result) -> bool:
-        return result.status in ("ok", "review") and all((self.path / name).exists() for name in result.outputs)
+    def _content(self, name: str) -> bytes:
+        try:
+            return (self.path / name).read_bytes()
+        except OSError:
+            return b""
 
-    def _unedited_outputs(self, case: str) -> dict[str, list[str]]:
-        earlier = self.earlier(case)
-        present = {
-            name: known for name, known in (earlier.outputs if earlier else {}).items() if (self.path / name).is_file()
-        }
-        return {name: known for name, known in present.items() if _digest((self.path / name).read_bytes()) in known}
+    def _is_unedited(self, record: CaseRecord, name: str) -> bool:
+        return digest_bytes(self._content(name)) in record.outputs[name]
 
-    def _file(self, case: str, suffix: str) -> Path:
-        return self.state / (_digest(os.fsencode(case)) + suffix)
+    def _may_replace(self, record: CaseRecord, name: str, content: bytes) -> bool:
+        if name in record.outputs:
+            return self._is_unedited(record, name) or self.holds_unchanged(name, content)
+        return has_matching_stamp(self.path / name) or self.holds_unchanged(name, content)
+
+    def _drop(self, record: CaseRecord, names: set[str]) -> None:
+        for name in sorted(names):
+            if self._is_unedited(record, name):
+                with self._changing(name):
+                    (self.path / name).unlink()
+
+    @contextmanager
+    def _changing(self, name: str) -> Iterator[None]:
+        """A file that is open in a viewer, or whose name is too long, fails only its own case."""
+        with writing_to(self.path / name):
+            try:
+                yield
+            except OSError as error:
+                if error.errno in _FOLDER_WIDE_ERRORS:
+                    raise
+                raise InTheWayError(
+                    f"{self.path / name} cannot be written: {error.strerror}; close it if it is open, "
+                    "or choose another output folder"
+                ) from None
 
 
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:20]
+def _renamed(record: CaseRecord, stem: str) -> dict[str, str]:
+    return {name: stem + name.removeprefix(record.stem) for name in record.outputs}

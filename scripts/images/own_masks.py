@@ -35,10 +35,12 @@ def digest_bytes(content: bytes) -> str:
 
 
 def stamp_mask(content: bytes) -> bytes:
-    """Add the stamp to a file from `encode_mask`, as a gzip or PNG comment. Nothing is compressed again."""
+    """Add the stamp to a file from `encode_mask` or `encode_map` as a comment, without compressing it again."""
     if content.startswith(_PNG_MAGIC):
         header, body = content[:_PNG_HEADER_BYTES], content[_PNG_HEADER_BYTES:]
         return header + _png_comment(_stamp(body)) + body
+    if not content.startswith(_GZIP_MAGIC) or len(content) < _GZIP_HEADER_BYTES:
+        return content
     gzip_header, body = bytearray(content[:_GZIP_HEADER_BYTES]), content[_GZIP_HEADER_BYTES:]
     gzip_header[_GZIP_FLAGS_AT] |= _GZIP_HAS_COMMENT
     return bytes(gzip_header) + _gzip_comment(_stamp(body)) + body
@@ -55,10 +57,15 @@ def stamp_dicom_seg(content: bytes) -> bytes:
 
 def is_unedited_own_mask(path: Path) -> bool:
     """Whether `predict` wrote this file, and nobody has changed it since. False for what cannot be read."""
-    try:
-        return _has_matching_stamp(path) or _is_recorded(path)
-    except OSError:
-        return False
+    with suppress(OSError):
+        return has_matching_stamp(path) or _is_recorded(path)
+    return False
+
+
+def has_matching_stamp(path: Path) -> bool:
+    with suppress(OSError):
+        return path.is_file() and _stamp_matches(path)
+    return False
 
 
 def _stamp(body: bytes) -> bytes:
@@ -74,7 +81,7 @@ def _png_comment(text: bytes) -> bytes:
     return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
 
 
-def _has_matching_stamp(path: Path) -> bool:
+def _stamp_matches(path: Path) -> bool:
     with path.open("rb") as stream:
         head = stream.read(_HEAD_BYTES)
     if head.startswith(_DICOM_MAGIC, _DICOM_MAGIC_AT):

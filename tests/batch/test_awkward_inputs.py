@@ -35,7 +35,8 @@ SKIPPED = {
     "study/series_5": "not T2",
     "outline.nii": "mask, not an image",
     "lonely_mask.nii": "named like a label",
-    "picture.bmp": "convert it",
+    "picture.bmp": "takes volumes",
+    "picture.heic": "convert it",
 }
 
 
@@ -75,6 +76,7 @@ def scans(tmp_path_factory):
     (root / "broken.dcm").write_bytes(b"\0" * 300)
 
     eye(0)[0].save(root / "picture.bmp")
+    (root / "picture.heic").write_bytes(bytes(300))
     header = (
         "NRRD0004\ntype: float\ndimension: 3\nsizes: {} {} {}\nspacings: 1.4 1.4 3\nendian: little\nencoding: raw\n\n"
     )
