@@ -3,7 +3,8 @@ output_dir: runs/demo
 holdout: site_d
 task::name: synthetic
 encoder_weights: null
-network_def: {_target_: scripts.ResNetUNet, out_channels: 1, dropout: 0.1, encoder_width: 16, decoder_widths: [32, 16, 16]}
+network_def::encoder_width: 16
+network_def::decoder_widths: [32, 16, 16]
 epochs: 10
 learning_rate: 0.002
 val_fraction: 0.2

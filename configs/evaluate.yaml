@@ -1,5 +1,4 @@
 # python -m monai.bundle run evaluation --config_file configs/evaluate.yaml --dataset_dir DATA --model RUN --site SITE
-options: {_target_: scripts.check_options, name: evaluate}
 dataset_dir: null
 model: null  # a model, or a list of them
 predictions: null  # or a folder of masks
@@ -7,20 +6,8 @@ site: null
 protocol: strict  # or literature
 output_dir: null
 device: {_target_: scripts.default_device}
-task:  # reads the masks in `predictions`; a model brings its own
-  _target_: scripts.Task
-  name: prostate
-  labels: {background: 0, prostate: [1, 2, 255]}
+task: null  # reads the masks in `predictions`; by default the prostate task. A model brings its own.
 
 evaluation:
-  - "@options"
-  - _target_: scripts.evaluate
-    dataset_dir: "@dataset_dir"
-    task: "@task"
-    model: "@model"
-    predictions: "@predictions"
-    site: "@site"
-    protocol: "@protocol"
-    output_dir: "@output_dir"
-    device: "@device"
+  - _target_: scripts.run_evaluation  # calls dgseg.evaluate with the above
 run: "@evaluation"

@@ -12,7 +12,7 @@ from .errors import InputError
 from .images.reading import read_scan
 from .images.scan import LPS_TO_RAS, Scan
 from .model.folder import DEFAULT_MODELS
-from .segmenting.model import load_ensemble
+from .segmenting.ensemble import Ensemble
 from .segmenting.segmentation import as_fraction
 from .system.files import StrPath
 
@@ -47,7 +47,7 @@ class Predictor:
     """
 
     def __init__(self, model: StrPath | Sequence[StrPath], device: str | None = None) -> None:
-        self._ensemble = load_ensemble(model, device)
+        self._ensemble = Ensemble.load(model, device)
 
     def __call__(self, image: StrPath | MetaTensor) -> Prediction:
         """Segment a file, a folder that holds one DICOM series, or a `MetaTensor` as `LoadImage` returns it."""

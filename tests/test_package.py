@@ -4,7 +4,7 @@ import subprocess
 import sys
 import zipfile
 
-from dgseg.segmenting.model import load_segmenter
+from dgseg.segmenting.ensemble import Ensemble
 from support import BRIEF, REPO, cases, eye, phantom, python, save
 
 
@@ -23,6 +23,6 @@ def test_a_wheel_predicts_trains_and_exports_away_from_the_checkout(sites, tmp_p
     environment = {**os.environ, "PYTHONPATH": str(tmp_path / "installed")}
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=environment, check=True)
     results = cases(tmp_path / "out")
-    assert results["a.nii"]["model"] == load_segmenter("prostate").digest
+    assert results["a.nii"]["model"] == Ensemble.load("prostate").digest
     assert float(results["b.png"]["disc_area_px"]) > 0
     assert "Apache License" in (tmp_path / "bundle" / "LICENSE").read_text()

@@ -10,7 +10,7 @@ import torch
 from monai.bundle import ConfigParser
 from timing import DGSEG, run, seconds
 
-from dgseg.settings.reading import read_config
+from dgseg.system.config_files import read_config
 from dgseg.system.hardware import autocast, place, reuse_freed_memory
 
 TIMED_STEPS = 150

@@ -4,7 +4,6 @@ steps_per_epoch: null  # one pass over the slices that hold the organ
 batch_size: 8
 learning_rate: 0.0001
 val_fraction: 0.0
-checkpoint_steps: 10
 encoder_weights: null
 mix_alpha: 0.1
 mix_window: 0.1
@@ -20,14 +19,7 @@ network_def:
   in_channels: 3
   out_channels: $@task.channels
   dropout: 0.1
-patch: $384 if @task.is_volume else 256
-fill: null
-preprocessing::transforms:
-  - {_target_: scripts.LoadScand, keys: image, task: "@task"}
-  - {_target_: scripts.ScaleByPercentiled, keys: image, lower: $0 if @task.is_volume else None, upper: 100}
-  - {_target_: scripts.ResampleSlicesd, keys: image, size: "@patch"}
-  - {_target_: scripts.ToNetworkInputd, keys: image}
-inferer: {_target_: scripts.MonteCarloInferer, passes: "@passes", precision: "@precision"}
+plan::whole_slices: true  # min-max scaling; each slice resized to 384 pixels, or a photograph to 256
 augmentation::transforms:
   - _target_: scripts.RandAmplitudeMixd
     _disabled_: $not @use_amplitude_mix

@@ -3,7 +3,12 @@ task:
   _target_: scripts.Task
   name: prostate
   labels: {background: 0, prostate: [1, 2, 255]}
+  other_names:  # as labelling tools may call the gland and its parts
+    prostate: [gland, prostate gland, whole gland, whole prostate, WG, peripheral zone, PZ, transition zone, TZ,
+               central zone, CZ, central gland, CG, anterior fibromuscular stroma, AFS]
   one_piece: true
   mirror: true
   axial_t2: true
+  sex: male
+  body_regions: [pelvis, abdomen]
   volume_ml: [8, 400]

@@ -14,8 +14,8 @@ from tqdm import tqdm
 
 from ..errors import InputError, NotAScanError, require_extra
 from ..images.dicom.series import DicomSeries
-from ..segmenting.choice import ModelChoice
-from ..segmenting.model import Ensemble
+from ..segmenting.choice import ModelsByKind
+from ..segmenting.ensemble import Ensemble
 from ..system import ranks
 from ..system.files import sole_writer
 from ..version import __version__
@@ -35,7 +35,7 @@ logger = logging.getLogger("dgseg")
 def run_batch(
     inputs: Sequence[Input],
     output_dir: Path,
-    models: ModelChoice,
+    models: ModelsByKind,
     probabilities: bool,
     dicom_seg: bool,
     series: Sequence[str] = (),
@@ -101,7 +101,7 @@ class _Batch:
         stop: why the output folder took no more.
     """
 
-    def __init__(self, folder: OutputFolder, models: ModelChoice, probabilities: bool, dicom_seg: bool) -> None:
+    def __init__(self, folder: OutputFolder, models: ModelsByKind, probabilities: bool, dicom_seg: bool) -> None:
         self._folder, self._models = folder, models
         self._options = {"probabilities": probabilities, "dicom_seg": dicom_seg}
         self.rows: list[CaseRow] = []

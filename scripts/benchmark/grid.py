@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import InputError
-from ..model.folder import overlay_file
-from ..settings.reading import Config, read_config
+from ..settings.literal import refuse_programs
+from ..settings.overlays import overlay_file
+from ..system.config_files import Config, read_config
 
 REFERENCE = "erm"
 _SET_PER_JOB = {"seed": "--seeds", "holdout": "--sites", "dataset_dir": "DATA", "output_dir": "-o"}
@@ -39,6 +40,7 @@ def read_grids(names: Sequence[str]) -> dict[str, Config]:
         for variant, settings in read_config(overlay_file("grid", name)).items():
             if not (isinstance(settings, dict) and re.fullmatch(r"\w[\w.+-]*", str(variant))):
                 raise InputError(f"The grid {name} needs lines like 'my_variant: {{method: erm, batch_size: 4}}'.")
+            refuse_programs(settings, f"The grid {name}")
             if variants.setdefault(str(variant), settings) != settings:
                 raise InputError(f"Two grids define the variant {variant} differently.")
     return variants

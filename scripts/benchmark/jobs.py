@@ -8,41 +8,38 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from monai.bundle.config_parser import ConfigParser
 
 from ..data.cases import Case
-from ..data.check import Finding
+from ..data.findings import Finding
 from ..data.split import find_cases, scored_cases
-from ..errors import InputError, TooFewSitesError, input_error_behind, require_extra
+from ..errors import InputError, TooFewSitesError, require_extra
 from ..evaluation.evaluate import score_case, score_model
 from ..evaluation.protocols import LITERATURE, STRICT
 from ..evaluation.summary import Row
 from ..report.picture import close_up, encode
-from ..segmenting.model import load_segmenter
+from ..segmenting.ensemble import Ensemble
 from ..segmenting.segmentation import Segmentation
-from ..settings.guard import settled_options
-from ..settings.merging import merged_config, run_config
-from ..settings.overlays import training_layers
-from ..settings.reading import Config, Verbatim, computing_settings
-from ..system.files import write_bytes
+from ..system.config_files import Config
+from ..system.files import StrPath, write_bytes
+from ..training.setup import Setup, set_up
+from ..training.train import fit
 from .grid import Job
 from .records import Record, read_records, record_file
 
 logger = logging.getLogger("dgseg")
 
 
-def _overrides(job: Job, folder: Path) -> Config:
-    place = {"dataset_dir": job.data, "output_dir": folder / "runs" / job.name, "holdout": job.site}
-    return {**job.options, "seed": job.seed, **{key: Verbatim(value) for key, value in place.items()}}
+def _run_folder(job: Job, folder: Path) -> Path:
+    return folder / "runs" / job.name
 
 
-def _config(job: Job, folder: Path) -> Config:
-    config = merged_config(training_layers(job.task, job.recipe, job.method), _overrides(job, folder))
-    return settled_options(config, "train")
+def _setup(job: Job, folder: Path) -> Setup:
+    texts: dict[str, StrPath] = {"dataset_dir": job.data, "output_dir": _run_folder(job, folder), "holdout": job.site}
+    return set_up(texts, job.task, job.recipe, job.method, {**job.options, "seed": job.seed})
 
 
 def _settings(job: Job, folder: Path) -> Config:
-    resolved = json.dumps(computing_settings(_config(job, folder)), sort_keys=True)
+    resolved = json.dumps(_setup(job, folder).settings(), sort_keys=True)
     recipe = job.recipe and Path(job.recipe).stem
     return {"method": Path(job.method).stem, "recipe": recipe, "config": _digest(resolved), "cases": job.data_digest}
 
@@ -73,22 +70,22 @@ def refuse_other_records(jobs: Sequence[Job], folder: Path) -> None:
 
 def obstacle(job: Job, folder: Path) -> str:
     """Why the data has too few sites for the job, or "". A method that cannot be built otherwise is an error."""
+    setup = _setup(job, folder)
     try:
-        ConfigParser(_config(job, folder)).get_parsed_content("method")
-    except RuntimeError as error:
-        cause = input_error_behind(error)
-        if not isinstance(cause, TooFewSitesError):
-            raise InputError(f"The variant {job.variant} cannot be built: {cause or error.__cause__}") from error
-        return str(cause)
+        setup.entries["method"]
+    except TooFewSitesError as error:
+        return str(error)
+    except (InputError, RuntimeError) as error:
+        cause = error if isinstance(error, InputError) else error.__cause__
+        raise InputError(f"The variant {job.variant} cannot be built: {cause}") from error
     return ""
 
 
 def run_job(job: Job, folder: Path) -> str:
     """Train or continue, score under each protocol and write the record. Returns why it failed, or ""."""
     try:
-        overrides = {**_overrides(job, folder), "run_folder::score_holdout": False}
-        run_config("training", training_layers(job.task, job.recipe, job.method), overrides)
-        scores = _score(job, Path(overrides["output_dir"]), folder / "pictures" / f"{job.name}.png")
+        run = fit(_setup(job, folder))
+        scores = _score(job, run.path, folder / "pictures" / f"{job.name}.png")
         Record(job.variant, job.site, job.seed, _settings(job, folder), scores).write(record_file(folder, job.name))
     except Exception as error:  # one failed run must not cost the others
         return str(error) if isinstance(error, InputError) else repr(error.__cause__ or error)
@@ -97,7 +94,7 @@ def run_job(job: Job, folder: Path) -> str:
 
 def _score(job: Job, run: Path, picture: Path) -> dict[str, list[Row]]:
     """Each case is segmented once, for the run's own scores and for the record."""
-    model = load_segmenter(run, job.options.get("device"))
+    model = Ensemble.load(run, job.options.get("device"))
     cases = scored_cases(find_cases(job.data, model.task), job.site)
     lenient: list[Row] = []
 
@@ -106,7 +103,7 @@ def _score(job: Job, run: Path, picture: Path) -> dict[str, list[Row]]:
         if case is cases[0]:
             write_bytes(picture, encode(close_up(result, truth), "PNG"))
 
-    return {STRICT.name: score_model([model], cases, run, STRICT, score_leniently), LITERATURE.name: lenient}
+    return {STRICT.name: score_model(model, cases, run, STRICT, score_leniently), LITERATURE.name: lenient}
 
 
 def run_jobs(jobs: Sequence[Job], folder: Path, executor: str | None, parallel: int, slurm: Config) -> Iterator[str]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..evaluation.summary import Row
-from ..settings.reading import Config
+from ..system.config_files import Config
 from ..system.files import read_record, write_record
 
 

@@ -7,29 +7,17 @@ import tempfile
 from pathlib import Path
 
 import torch
-from monai.bundle.config_parser import ConfigParser
 
 from ..errors import InputError, require_extra
-from ..model.folder import HOME, PACKAGE_DIR, Model, config_file, find_model
-from ..model.provenance import Provenance
-from ..networks.weights import load_weights
-from ..settings.generated import describe
-from ..settings.merging import merged_config
-from ..settings.reading import Config, plain, read_config, with_package
-from ..system.files import StrPath, write_bytes, write_json
+from ..model.folder import HOME, PACKAGE_DIR, PLAN_FILE, WEIGHTS_FILE, ModelFolder, find_model
+from ..networks.weights import save_weights
+from ..segmenting.model import Model
+from ..settings.generated import write_configs
+from ..settings.merging import config_file
+from ..settings.metadata import describe
+from ..system.config_files import read_config
+from ..system.files import StrPath, write_bytes
 
-# They can hold the trainer's paths, site or case names.
-_PRIVATE_KEYS = (
-    "bundle_root",
-    "dataset_dir",
-    "output_dir",
-    "holdout",
-    "init",
-    "publish_to",
-    "device",
-    "encoder_weights",
-)
-_PRIVATE_LISTS = ("train::dataset::data", "validate::dataset::data")
 _README = """# {task} segmentation
 
 {description} A MONAI bundle exported by dgseg; for research, not a medical device.
@@ -70,36 +58,25 @@ def export_bundle(
             _write_torchscript(network, root)
         if onnx:
             _write_onnx(network, root)
+        # Windows does not let a folder take the place of an empty one.
+        if target.exists():
+            target.rmdir()
         root.replace(target)
     return target
 
 
-def _write_model(found: Model, root: Path) -> torch.nn.Module:
-    inference = merged_config(found.configs("inference"))
-    parser = ConfigParser(inference)
-    task, network = parser.get_parsed_content("task"), parser.get_parsed_content("network_def")
-    load_weights(network, found.weights)
-    provenance, metadata = Provenance.of(found.weights), describe(task)
-    write_bytes(root / "models" / "model.pt", found.weights.read_bytes())
-    provenance.write_beside(root / "models" / "model.pt")
-    for name, content in (("inference", with_package(inference, "dgseg")), ("train", _public_training(found))):
-        write_json(root / "configs" / f"{name}.json", content)
-    write_json(root / "configs" / "multi_gpu_train.json", read_config(config_file("multi_gpu_train")))
-    write_json(root / "configs" / "metadata.json", metadata)
-    write_bytes(root / "configs" / "logging.conf", (HOME / "configs" / "logging.conf").read_bytes())
+def _write_model(found: ModelFolder, root: Path) -> torch.nn.Module:
+    """Only the plan, the weights and the provenance leave the model's folder. All else is made from them."""
+    model = Model.load(found, torch.device("cpu"))
+    task, metadata = model.task, describe(model.task)
+    save_weights(model.network.state_dict(), root / WEIGHTS_FILE)
+    model.provenance.write_beside(root / WEIGHTS_FILE)
+    model.plan.save(root / PLAN_FILE)
+    write_configs(root, model.plan, read_config(config_file("train")), metadata, ".json")
     write_bytes(root / "LICENSE", _licence())
     readme = _README.format(task=task.name, description=metadata["description"])
     write_bytes(root / "docs" / "README.md", readme.encode())
-    return network.eval()
-
-
-def _public_training(found: Model) -> Config:
-    defaults = ConfigParser(read_config(config_file("train")))
-    reset = {key: defaults[key] for key in (*_PRIVATE_KEYS, *_PRIVATE_LISTS)}
-    training = merged_config(found.configs("train"))
-    if training["encoder_weights"] is None:
-        del reset["encoder_weights"]
-    return plain(merged_config([training], reset))
+    return model.network
 
 
 def _licence() -> bytes:

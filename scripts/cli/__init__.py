@@ -1,1 +1,1 @@
-"""The `dgseg` command: it picks overlays and runs the same configs as `python -m monai.bundle`."""
+"""The `dgseg` command: it calls the same functions as `python -m monai.bundle`."""

@@ -3,8 +3,6 @@
 from argparse import Namespace
 from pathlib import Path
 
-from fire.parser import DefaultParseValue
-
 from ..benchmark.figure import write_figure
 from ..benchmark.grid import Job, expand, read_grids
 from ..benchmark.jobs import digest_data, obstacle, refuse_other_records, run_jobs
@@ -14,7 +12,7 @@ from ..data.check import check_cases
 from ..data.split import find_cases, match_site
 from ..errors import InputError
 from ..settings.overlays import load_task
-from ..settings.reading import Config
+from ..system.config_files import Config
 
 
 def benchmark(options: Namespace, overrides: Config) -> None:
@@ -23,8 +21,7 @@ def benchmark(options: Namespace, overrides: Config) -> None:
         pending = _plan(options, overrides, folder)
         if options.dry_run:
             return
-        slurm = {key: DefaultParseValue(value) for key, _, value in (pair.partition("=") for pair in options.submitit)}
-        outcomes = run_jobs(pending, folder, options.executor, options.parallel, slurm)
+        outcomes = run_jobs(pending, folder, options.executor, options.parallel, dict(options.submitit))
         failures = [f"  - {job.name}: {cause}" for job, cause in zip(pending, outcomes, strict=True) if cause]
     if not failures or (folder / "records").exists():
         print(write_tables(folder, options.protocol))

@@ -2,11 +2,12 @@
 
 import argparse
 import sys
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 from ..errors import InputError, nearest
 from ..version import __version__
-from .startup import quick_imports
+from .startup import console_log, quick_imports
 
 _MODEL = "prostate, fundus, or a run's or an exported bundle's folder"
 _TASK = "prostate (default), fundus, or a task file"
@@ -14,7 +15,8 @@ _DATA = "a folder that holds one folder per site, or a JSON datalist"
 _RECIPE = "paper, or an overlay file (default: the laptop recipe)"
 _GRID = "methods (default), ablation, beta, momentum, budget, or files"
 _PROTOCOLS = ("strict", "literature")
-_MORE = "Any top-level key of configs/{}.yaml is an option too, as in {}."
+_MORE = "Any key of configs/train.yaml is an option too, as in {}."
+_PREDICT_MORE = "More options: --device, --weights, --passes, --precision, --review_below, --pixel_mm, --patch, --fill."
 
 
 def build_parser(inputs_first: bool = True) -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
@@ -26,18 +28,25 @@ def build_parser(inputs_first: bool = True) -> tuple[argparse.ArgumentParser, di
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str, epilog: str | None = None) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=summary, description=summary, epilog=epilog, allow_abbrev=False)
+        added = commands.add_parser(name, help=summary, description=summary, epilog=epilog, allow_abbrev=False)
+        added.set_defaults(config={})
+        return added
 
-    predict = command("predict", "segment scans or photographs", _MORE.format("inference", "--device cpu"))
+    predict = command("predict", "segment scans or photographs", _PREDICT_MORE)
     predict.add_argument("inputs", nargs="+", metavar="FILE_OR_FOLDER")
     predict.add_argument("-o", "--output", required=True, metavar="OUT")
     predict.add_argument(
         "--model", action="extend", nargs=models, help=f"{_MODEL}; several make an ensemble (default: by kind of image)"
     )
     predict.add_argument("--probabilities", action="store_true", help="also write each structure's probability")
-    predict.add_argument("--dicom-seg", action="store_true", help="also write a DICOM SEG for each DICOM series")
+    predict.add_argument(
+        "--dicom-seg", "--dicom_seg", action="store_true", help="also write a DICOM SEG for each DICOM series"
+    )
+    predict.add_argument(
+        "--series", action="append", default=[], help="segment only this DICOM series: its number, UID or description"
+    )
 
-    train = command("train", "train a model, or continue a stopped run", _MORE.format("train", "--batch_size 8"))
+    train = command("train", "train a model, or continue a stopped run", _MORE.format("--batch_size 8"))
     train.add_argument("data", metavar="DATA", help=_DATA)
     train.add_argument("-o", "--output", required=True, metavar="RUN")
     train.add_argument("--holdout", metavar="SITE", help="leave this site out, and score it at the end")
@@ -46,14 +55,14 @@ def build_parser(inputs_first: bool = True) -> tuple[argparse.ArgumentParser, di
     train.add_argument(
         "--method", help="uncertainty (default), erm, jigen, bigaug, saml, feddg, dofe, dsir, cutmix, mixup, or a file"
     )
-    train.add_argument("--epochs", type=int, metavar="N")
+    train.add_argument("--epochs", action=_ConfigOption, dest="config", metavar="N")
     train.add_argument("--init", metavar="MODEL", help=f"fine-tune from {_MODEL}")
 
     check = command("check", "list every problem of a labelled data set")
     check.add_argument("data", metavar="DATA", help=_DATA)
     check.add_argument("--task", help=_TASK)
 
-    evaluate = command("evaluate", "score a model, or masks from any tool", _MORE.format("evaluate", "--device cpu"))
+    evaluate = command("evaluate", "score a model, or masks from any tool", "--device cpu chooses the device.")
     evaluate.add_argument("data", metavar="DATA", help=_DATA)
     scored = evaluate.add_mutually_exclusive_group(required=True)
     scored.add_argument("--model", action="extend", nargs=models, help=f"{_MODEL}; several make an ensemble")
@@ -63,7 +72,7 @@ def build_parser(inputs_first: bool = True) -> tuple[argparse.ArgumentParser, di
     evaluate.add_argument("--protocol", choices=_PROTOCOLS, default="strict")
     evaluate.add_argument("-o", "--output", metavar="OUT", help="write metrics.csv here")
 
-    benchmark = command("benchmark", "compare methods, leaving each site out", _MORE.format("train", "--epochs 16"))
+    benchmark = command("benchmark", "compare methods, leaving each site out", _MORE.format("--epochs 16"))
     benchmark.add_argument("data", metavar="DATA", nargs="?", help=f"{_DATA}; without it, only rebuild the tables")
     benchmark.add_argument("-o", "--output", required=True, metavar="FOLDER")
     benchmark.add_argument("--grid", nargs="+", default=["methods"], help=_GRID)
@@ -75,7 +84,9 @@ def build_parser(inputs_first: bool = True) -> tuple[argparse.ArgumentParser, di
     benchmark.add_argument("--dry-run", action="store_true", help="list the runs and stop")
     benchmark.add_argument("--executor", choices=("local", "slurm"), help="run each job through submitit")
     benchmark.add_argument("--parallel", type=int, default=1, metavar="N", help="jobs at once with the local executor")
-    benchmark.add_argument("--submitit", nargs="+", default=[], metavar="KEY=VALUE", help="such as gpus_per_node=1")
+    benchmark.add_argument(
+        "--submitit", nargs="+", type=_key_and_value, default=[], metavar="KEY=VALUE", help="such as gpus_per_node=1"
+    )
 
     export = command("export", "write a self-contained MONAI bundle")
     export.add_argument("model", metavar="MODEL", help=_MODEL)
@@ -91,39 +102,55 @@ def build_parser(inputs_first: bool = True) -> tuple[argparse.ArgumentParser, di
     return parser, commands.choices
 
 
-def _take_config_options(words: list[str], flags: Container[str]) -> tuple[list[str], list[str]]:
-    """The words for argparse, and the rest as `--key=value`. It would take the `cpu` of `--device cpu` for an input."""
-    own: list[str] = []
-    others: list[str] = []
-    remaining = list(words)
-    while remaining:
-        word = remaining.pop(0)
-        if not word.startswith("--") or word.partition("=")[0] in flags:
-            own.append(word)
-        elif "=" in word or not remaining or remaining[0].startswith("--"):
-            others.append(word)
-        else:
-            others.append(f"{word}={remaining.pop(0)}")
-    return own, others
+def _accept_config_options(parser: argparse.ArgumentParser, words: Sequence[str]) -> None:
+    """Config entries are too many, and too nested, to declare ahead. So each one that is typed is declared now."""
+    for flag in dict.fromkeys(word.partition("=")[0] for word in words if word.startswith("--") and word != "--"):
+        if flag in parser._option_string_actions:
+            continue
+        if parser.epilog is None:
+            raise InputError(f"There is no option '{flag}'.{nearest(flag, parser._option_string_actions)}")
+        parser.add_argument(flag, action=_ConfigOption, nargs="?", dest="config", help=argparse.SUPPRESS)
+
+
+class _ConfigOption(argparse.Action):
+    """Collects each value under its key."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, values: Any, flag: str | None = None
+    ) -> None:
+        assert flag is not None
+        if values is None:
+            declared = [name for name in parser._option_string_actions if name != flag]
+            raise InputError(f"'{flag}' is no option, or needs a value.{nearest(flag, declared)}")
+        namespace.config = {**namespace.config, flag[2:].replace("-", "_"): _literal(values)}
+
+
+def _literal(text: str) -> Any:
+    """A number, a list or a mapping as Python writes it, as on MONAI's own command line; anything else is text."""
+    from fire.parser import DefaultParseValue
+
+    # It would take the rest of a path for a comment.
+    return text if "#" in text else DefaultParseValue(text)
+
+
+def _key_and_value(text: str) -> tuple[str, Any]:
+    key, _, value = text.partition("=")
+    return key, _literal(value)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     words = list(sys.argv[1:] if arguments is None else arguments)
     parser, subparsers = build_parser(inputs_first=not "".join(words[1:2]).startswith("-"))
-    # A first word that is no command ends in argparse's own help or error.
-    subparser = subparsers.get("".join(words[:1]), parser)
-    flags = list(subparser._option_string_actions)
-    own, others = _take_config_options(words, flags)
-    options, stray = parser.parse_known_args(own)
-    extra = stray + others
-    with quick_imports(lean=options.command in ("predict", "evaluate", "check")):
-        from . import commands
-
     try:
-        if extra and subparser.epilog is None:
-            unknown = extra[0].partition("=")[0]
-            raise InputError(f"There is no option '{unknown}'.{nearest(unknown, flags)}")
-        commands.run(options, extra, flags)
+        if words and words[0] in subparsers:
+            _accept_config_options(subparsers[words[0]], words)
+        options = parser.parse_args(words)
+        with quick_imports(lean=options.command in ("predict", "evaluate", "check")):
+            import monai  # noqa: F401
+
+            from .commands import COMMANDS
+        with console_log():
+            COMMANDS[options.command](options)
     except (InputError, OSError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:

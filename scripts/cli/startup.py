@@ -1,6 +1,7 @@
-"""Importing MONAI and itk in less time."""
+"""Setting up a process that is wholly ours: quick imports, and messages on the console."""
 
 import gc
+import logging
 import os
 import sys
 from collections.abc import Iterator
@@ -32,3 +33,17 @@ def quick_imports(lean: bool) -> Iterator[None]:
             del sys.modules[name]
         gc.freeze()
         gc.enable()
+
+
+@contextmanager
+def console_log() -> Iterator[None]:
+    """Print dgseg's messages, as `configs/logging.conf` does on MONAI's command line."""
+    logger = logging.getLogger("dgseg")
+    before = logger.handlers, logger.level, logger.propagate, logger.disabled
+    logger.handlers, logger.propagate, logger.disabled = [logging.StreamHandler(sys.stdout)], False, False
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logger.handlers, level, logger.propagate, logger.disabled = before
+        logger.setLevel(level)

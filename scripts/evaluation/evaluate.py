@@ -1,6 +1,7 @@
 """Scoring a model, or a folder of masks, against labelled cases."""
 
 import logging
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -10,15 +11,18 @@ from tqdm import tqdm
 
 from ..data.cases import Case, read_mask
 from ..data.check import check_cases
+from ..data.seen import was_seen
 from ..data.split import find_cases, match_site, scored_cases
 from ..errors import InputError
+from ..images.likeness import likeness
 from ..images.reading import read_scan
 from ..images.scan import Scan
 from ..model.folder import RUN_MARKER
 from ..model.task import Task
 from ..report.picture import draw, encode
-from ..segmenting.model import Ensemble, Segmenter, load_ensemble
+from ..segmenting.ensemble import Ensemble
 from ..segmenting.segmentation import Segmentation
+from ..settings.overlays import load_task
 from ..system.files import StrPath, write_bytes
 from .predictions import match_predictions
 from .protocols import STRICT, Comparison, Protocol, find_protocol
@@ -30,7 +34,7 @@ _EXAMPLES_FILE = "examples.png"
 
 def evaluate(
     dataset_dir: StrPath | None,
-    task: Task,
+    task: StrPath | Task | None = None,
     model: StrPath | Sequence[StrPath] | None = None,
     predictions: StrPath | None = None,
     site: object = None,
@@ -42,7 +46,7 @@ def evaluate(
 
     Args:
         dataset_dir: the labelled cases. Of a site with a test part, only that is scored.
-        task: reads the masks in `predictions`; a model brings its own.
+        task: reads the masks in `predictions`: "prostate" (the default), "fundus" or a file. A model brings its own.
         model: a model, or several for an ensemble.
         predictions: a folder of masks, in place of a model.
         site: score only this one.
@@ -54,14 +58,17 @@ def evaluate(
     scoring, folder = find_protocol(protocol), None if output_dir is None else Path(output_dir)
     if folder and any((folder / name).exists() for name in (RUN_MARKER, METRICS_FILE)):
         raise InputError(f"{folder} already holds a run or scores. Choose another output folder.")
-    ensemble = None if model is None else load_ensemble(model, device)
-    task = ensemble.task if ensemble else task
+    ensemble = None if model is None else Ensemble.load(model, device)
+    if ensemble:
+        task = ensemble.task
+    elif task is None or isinstance(task, (str, os.PathLike)):
+        task = load_task(task or "prostate")
     found = find_cases(dataset_dir, task)
     sites = sorted({case.site for case in found}) if site is None else [match_site(site, found)]
     cases = [case for name in sites for case in scored_cases(found, name)]
     check_cases(cases, task)
     if ensemble:
-        return score_model(ensemble.members, cases, folder, scoring)
+        return score_model(ensemble, cases, folder, scoring)
     rows = []
     for case, mask in zip(cases, match_predictions(Path(predictions or ""), cases, found, task.kind), strict=True):
         scan = read_scan(case.image)
@@ -70,7 +77,7 @@ def evaluate(
 
 
 def score_model(
-    members: Sequence[Segmenter],
+    ensemble: Ensemble,
     cases: Sequence[Case],
     folder: Path | None,
     protocol: Protocol = STRICT,
@@ -80,11 +87,11 @@ def score_model(
 
     `on_result` gets each case, its result and its true mask.
     """
-    ensemble, rows, mean_dice = Ensemble(members), [], {}
+    rows, mean_dice = [], {}
     for case in tqdm(cases, "Scoring", unit="case", leave=False, disable=None):
         result = ensemble(case.image)
-        truth, fingerprint = case.read_mask(result.scan, ensemble.task), result.scan.fingerprint()
-        seen = any(member.provenance.has_seen(case.site, fingerprint) for member in members)
+        truth, marks = case.read_mask(result.scan, ensemble.task), (result.scan.fingerprint(), likeness(result.scan))
+        seen = any(was_seen(member.provenance, case.site, *marks) for member in ensemble.members)
         scored = score_case(case, result.scan, ensemble.task, result.mask, result.levels, truth, protocol)
         rows += [{**row, "confidence": result.confidence, "seen_in_training": int(seen)} for row in scored]
         mean_dice[case] = np.mean([row["dice"] for row in scored])

@@ -12,6 +12,13 @@ def largest_piece(mask: np.ndarray, diagonal: bool = False) -> np.ndarray:
     return pieces == np.bincount(pieces.ravel())[1:].argmax() + 1 if count else mask
 
 
+def strongest_pieces(strength: np.ndarray, inside: np.ndarray, most: int) -> list[tuple[Box, float]]:
+    """The boxes of the connected pieces of `inside` that hold the most `strength`, each with its sum."""
+    pieces, _ = ndimage.label(inside)
+    boxes, sums = ndimage.find_objects(pieces), np.bincount(pieces[inside], strength[inside])[1:]
+    return [(boxes[index], sums[index]) for index in np.argsort(-sums, kind="stable")[:most]]
+
+
 def bounding_box(mask: np.ndarray) -> Box | None:
     """From the mask's shadow on each axis; `ndimage.find_objects` is many times slower on a large scan."""
     axes = range(mask.ndim)

@@ -22,6 +22,10 @@ class Window:
     def scaled(self, factor: float) -> "Window":
         return Window.around(np.add((self.top, self.left), self.side / 2), self.side * factor)
 
+    def overlaps(self, other: "Window") -> bool:
+        starts = ((self.top, other.top), (self.left, other.left))
+        return all(ours < theirs + other.side and theirs < ours + self.side for ours, theirs in starts)
+
     def seen_from(self, other: "Window") -> "Window":
         """The same place, in the coordinates of what `other` cuts."""
         return Window(self.top - other.top, self.left - other.left, self.side)
@@ -29,13 +33,13 @@ class Window:
     def _margins(self, height: int, width: int) -> tuple[int, int, int, int]:
         return -self.left, self.left + self.side - width, -self.top, self.top + self.side - height
 
-    def cut(self, slices: Tensor, fill: float | None) -> Tensor:
-        """(..., H, W) to (..., side, side). Past the border lies `fill`; with None, the border's own pixels.
+    def cut(self, slices: Tensor, pad: float | None) -> Tensor:
+        """(..., H, W) to (..., side, side). Past the border lies `pad`; with None, the border's own pixels.
 
         A photograph takes None: black just beyond a tight crop makes the network draw back from it.
         """
-        if fill is not None:
-            return F.pad(slices, self._margins(*slices.shape[-2:]), value=fill)
+        if pad is not None:
+            return F.pad(slices, self._margins(*slices.shape[-2:]), value=pad)
         for axis, start in ((-2, self.top), (-1, self.left)):
             slices = slices.index_select(axis, torch.arange(start, start + self.side).clamp(0, slices.shape[axis] - 1))
         return slices

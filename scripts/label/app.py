@@ -6,9 +6,11 @@ from typing import Any
 
 from monailabel.interfaces.app import MONAILabelApp
 from monailabel.interfaces.datastore import Datastore
+from monailabel.interfaces.tasks.train import TrainTask
 from monailabel.tasks.activelearning.random import Random
-from monailabel.tasks.train.bundle import BundleTrainTask
+from monailabel.utils.others.generic import device_list, name_to_device
 
+from ..training.serving import fine_tune_served
 from ..version import __version__
 from .launch import MODEL_FOLDER
 from .selection import ConfidenceScoring, LeastConfident
@@ -17,17 +19,26 @@ from .served_model import SegmentTask, ServedModel
 _STRATEGY = "least_confident"
 
 
-class FineTuneTask(BundleTrainTask):
-    """MONAI Label's own bundle training, with defaults that suit a few new labels."""
+class FineTuneTask(TrainTask):
+    """Fine-tunes the served model on all submitted labels, with defaults that suit a few new ones."""
 
-    _DEFAULTS = (("max_epochs", 6), ("val_split", 0.0))
+    _DEFAULT_EPOCHS = 6
+
+    def __init__(self, bundle: Path) -> None:
+        super().__init__("Fine-tunes the served model on all submitted labels")
+        self.bundle = bundle
 
     def config(self) -> dict[str, Any]:
-        offered = super().config()
-        return {"device": offered["device"], **dict(self._DEFAULTS)}
+        return {"device": device_list(), "max_epochs": self._DEFAULT_EPOCHS, "val_split": 0.0}
 
     def __call__(self, request: dict[str, Any], datastore: Datastore) -> Any:
-        return super().__call__({**dict(self._DEFAULTS), **request, "pretrained": True, "multi_gpu": False}, datastore)
+        items = [{"image": item["image"], "label": item["label"]} for item in datastore.datalist()]
+        trained = len(items) - int(len(items) * max(0.0, float(request.get("val_split", 0))))
+        options = {
+            "epochs": request.get("max_epochs", self._DEFAULT_EPOCHS),
+            "device": name_to_device(request.get("device", "cuda")),
+        }
+        return {"run": fine_tune_served(self.bundle, items[:trained], items[trained:], options).name}
 
 
 class DgsegApp(MONAILabelApp):
@@ -43,7 +54,7 @@ class DgsegApp(MONAILabelApp):
         }
 
     def init_trainers(self) -> dict[str, Any]:
-        return {self.task_name: FineTuneTask(str(self.model.bundle), self.conf)}
+        return {self.task_name: FineTuneTask(self.model.bundle)}
 
     def init_scoring_methods(self) -> dict[str, Any]:
         return {"confidence": self.confidence}

@@ -13,7 +13,7 @@ from monailabel.transform.writer import write_itk
 from ..errors import InputError
 from ..images.names import NIFTI_SUFFIXES, image_suffix
 from ..images.writing import encode_map, encode_mask, output_suffix
-from ..segmenting.model import Ensemble, load_ensemble
+from ..segmenting.ensemble import Ensemble
 from ..segmenting.segmentation import Segmentation, as_fraction
 
 
@@ -28,7 +28,7 @@ class ServedModel:
         with self._lock:
             written = (self.bundle / "models" / "model.pt").stat().st_mtime_ns
             if self._loaded is None or self._loaded[0] != written:
-                self._loaded = written, load_ensemble(self.bundle)
+                self._loaded = written, Ensemble.load(self.bundle)
             return self._loaded[1]
 
 

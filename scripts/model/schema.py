@@ -1,17 +1,30 @@
 """The base of what is read from a file that people type or edit."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from ..errors import InputError, nearest
+from ..system.config_files import is_syntax, leaves
+
+
+def _refuse_config_syntax(arguments: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    # Arguments are also written into the configs for MONAI's tools, which would evaluate these.
+    for name, value in leaves(arguments):
+        if is_syntax(value) or name.endswith("_target_"):
+            raise InputError(f"The argument {name} is {value!r}; it must be a literal value.")
+    return arguments
+
+
+LiteralArguments = Annotated[dict[str, JsonValue], AfterValidator(_refuse_config_syntax)]
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Schema(BaseModel):
     """Typed fields that cannot change. An unknown field is an error, so a misspelling never passes for a default."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     @classmethod
     def read(cls, content: object, source: object) -> Self:

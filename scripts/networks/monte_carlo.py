@@ -1,7 +1,6 @@
 """Monte Carlo dropout: sampling a network, and what the samples say."""
 
 import itertools
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,9 +10,6 @@ from torch.nn.modules.dropout import _DropoutNd
 
 from ..errors import InputError
 from ..system.hardware import channels_last
-
-# Dropout and weight initialisation draw from one global generator. Threads hold this while they use it.
-RANDOMNESS_LOCK = threading.Lock()
 
 
 def binary_entropy(probability: Tensor) -> Tensor:
@@ -40,7 +36,7 @@ def frozen_norms(network: nn.Module, dropout: bool) -> Iterator[None]:
 
 
 @torch.no_grad()
-def predict(network: nn.Module, images: Tensor) -> Tensor:
+def predict_without_dropout(network: nn.Module, images: Tensor) -> Tensor:
     """Probabilities with dropout off."""
     with frozen_norms(network, dropout=False):
         return network(channels_last(images)).float().sigmoid()

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import InputError
-from ..system.files import StrPath, atomic_write
+from ..system.files import atomic_write
 
 
 def save_weights(state: Mapping[str, Tensor], path: Path) -> None:
@@ -47,26 +47,3 @@ def load_weights(network: nn.Module, path: Path, allow_extra: bool = False) -> N
     if not all(state[name].isfinite().all() for name in needed if name in state):
         raise InputError(f"The weights in {path} are not all finite.")
     network.load_state_dict(state, strict=False)
-
-
-def load_pretrained_encoder(network: nn.Module, source: StrPath) -> None:
-    """Fill `network.encoder` from a local file or a Hugging Face repository such as `timm/resnet18.a1_in1k`."""
-    path = Path(source)
-    is_repository = len(path.parts) == 2 and path.suffix not in (".pt", ".pth", ".bin", ".safetensors")
-    if is_repository and not path.exists():
-        path = _download(str(source))
-    load_weights(network.get_submodule("encoder"), path, allow_extra=True)
-
-
-def _download(repository: str) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    cached = try_to_load_from_cache(repository, "model.safetensors")
-    try:
-        return Path(cached if isinstance(cached, str) else hf_hub_download(repository, "model.safetensors"))
-    except Exception as error:  # the hub, its HTTP client and the cache each have errors of their own
-        raise InputError(
-            f"The pretrained encoder {repository} could not be downloaded ({type(error).__name__}). Offline, "
-            f"fetch https://huggingface.co/{repository}/resolve/main/model.safetensors elsewhere and pass "
-            "--encoder_weights FILE; or pass --encoder_weights none to start from random weights."
-        ) from error

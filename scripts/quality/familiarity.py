@@ -16,14 +16,14 @@ from ..images.windows import Window, resize
 
 Appearance = dict[str, Any]
 # In typical training distances: above most photographs of an unseen camera, below the other objects tried.
-UNFAMILIAR = 2.5
+_UNFAMILIAR = 2.5
 _FOLDS, _SHRINKAGE, _SIDE, _MARGIN = 5, 0.02, 64, 1.15
 
 
 @torch.no_grad()
 def texture(network: nn.Module, photo: Tensor, box: Box) -> np.ndarray:
     """Mean early features of the object in a preprocessed (1, C, H, W) photo."""
-    patch = resize(Window.around(box_centre(box), box_width(box) * _MARGIN).cut(photo, fill=None), (_SIDE, _SIDE))
+    patch = resize(Window.around(box_centre(box), box_width(box) * _MARGIN).cut(photo, pad=None), (_SIDE, _SIDE))
     features: list[Tensor] = network.encode(patch.to(next(network.parameters()).device))  # type: ignore[operator]
     return features[1].mean(dim=(0, 2, 3)).cpu().double().numpy()
 
@@ -38,9 +38,10 @@ def learn_appearance(textures: Sequence[np.ndarray]) -> Appearance | None:
     return {"mean": mean.tolist(), "whitening": (whitening / np.median(unseen)).round(5).tolist()}
 
 
-def strangeness(sample: np.ndarray, appearance: Appearance) -> float:
-    """About 1 for an image like the training ones."""
-    return float(_distances(sample[None], np.array(appearance["mean"]), np.array(appearance["whitening"]))[0])
+def is_unfamiliar(network: nn.Module, photo: Tensor, box: Box, appearance: Appearance) -> bool:
+    """The distance is about 1 for an image like the training ones."""
+    sample = texture(network, photo, box)[None]
+    return bool(_distances(sample, np.array(appearance["mean"]), np.array(appearance["whitening"]))[0] > _UNFAMILIAR)
 
 
 def _fit(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,44 +1,48 @@
-"""Overlays that come from a user's task file, or from the model that is fine-tuned."""
+"""The files that are laid over `train.yaml`: a task, a recipe and a method."""
 
 from pathlib import Path
 
 from ..errors import InputError, nearest
-from ..model.folder import config_file, find_model, overlay_file
+from ..model.folder import HOME
+from ..model.plan import Network
 from ..model.task import Task
+from ..system.config_files import Config, read_config
 from ..system.files import StrPath
-from .generated import MODEL_KEYS
-from .merging import merged_config
-from .reading import Config, read_config, with_dependencies
+from .literal import refuse_programs
 
 
-def training_layers(
-    task: str | None, recipe: str | None, method: str | None, init: StrPath | None = None
-) -> list[Path | Config]:
-    """train.yaml, then the overlays in the order in which they win."""
-    layers: list[Path | Config] = [config_file("train")]
-    layers += [inherited_from(init)] if init else []
-    layers += [task_overlay(task)] if task else []
-    return layers + [overlay_file(axis, name) for axis, name in (("recipe", recipe), ("method", method)) if name]
+def overlay_file(axis: str, name: StrPath) -> Path:
+    """One of `configs/<axis>s/`, or the user's own file."""
+    known, text = {path.stem: path for path in sorted((HOME / "configs" / f"{axis}s").glob("*.yaml"))}, str(name)
+    if text.lower() in known:
+        return known[text.lower()]
+    if not Path(name).expanduser().is_file():
+        raise InputError(f"The {axis} '{name}' is no file, and not one of: {', '.join(known)}.{nearest(text, known)}")
+    return Path(name).expanduser()
 
 
-def task_overlay(name: str) -> Config:
-    """A shipped task or a task file; `_target_` may be left out of the file."""
+def read_task_file(name: StrPath) -> tuple[Task, Config]:
+    """A shipped task or a task file, and the training options that it sets. Nothing in it is evaluated."""
     path = overlay_file("task", name)
-    overlay = read_config(path)
-    task = overlay.get("task")
-    if not isinstance(task, dict) or not {"name", "labels"} <= task.keys():
+    content = read_config(path)
+    refuse_programs(content, path)
+    entry = content.pop("task", None)
+    if not isinstance(entry, dict) or not {"name", "labels"} <= entry.keys():
         raise InputError(f"{path} needs a 'task:' entry with 'name:' and 'labels:' indented below it.")
-    fields = list(Task.model_fields)
-    for key in task.keys() - {*fields, "_target_"}:
-        raise InputError(f"{path}: a task has no '{key}'.{nearest(str(key), fields)}")
-    return {**overlay, "task": {"_target_": "scripts.Task", **task}}
+    return task_in(entry, path), content
 
 
-def load_task(name: str) -> Task:
-    return Task.read({key: value for key, value in task_overlay(name)["task"].items() if key != "_target_"}, name)
+def load_task(name: StrPath) -> Task:
+    return read_task_file(name)[0]
 
 
-def inherited_from(model: StrPath) -> Config:
-    """The task, network and preprocessing that a model's weights were made for."""
-    inherited = with_dependencies(merged_config(find_model(model).configs("inference")), MODEL_KEYS)
-    return {key: value for key, value in inherited.items() if key != "precision"}
+def task_in(entry: Config, source: object) -> Task:
+    return Task.read({key: value for key, value in entry.items() if key != "_target_"}, source)
+
+
+def task_entry(task: Task) -> Config:
+    return {"_target_": "scripts.Task", **task.model_dump(mode="json")}
+
+
+def network_entry(network: Network) -> Config:
+    return {"_target_": network.name, **network.arguments}

@@ -14,14 +14,18 @@ from ..errors import InputError
 T = TypeVar("T")
 
 
-def join() -> None:
-    """Join the process group, if `torchrun` started several processes."""
-    if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not dist.is_initialized():
-        if torch.cuda.is_available():
-            torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-        # Ranks wait for each other for as long as a data check or a share of a batch takes.
-        dist.init_process_group(timeout=timedelta(days=1))
-        atexit.register(dist.destroy_process_group)
+def join(device: str | None = None) -> None:
+    """Join the process group, if `torchrun` started several processes, and give each its GPU."""
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1 or dist.is_initialized():
+        return
+    gpus = torch.cuda.device_count() if str(device or "cuda").startswith("cuda") else 0
+    if gpus:
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % gpus)
+    # NCCL refuses two processes on one GPU. Left to itself, PyTorch would pick the accelerator's backend alone.
+    has_gpu_each = gpus >= int(os.environ.get("LOCAL_WORLD_SIZE", 1)) and dist.is_nccl_available()
+    # Ranks wait for each other for as long as a data check or a share of a batch takes.
+    dist.init_process_group("cpu:gloo,cuda:nccl" if has_gpu_each else "gloo", timeout=timedelta(days=1))
+    atexit.register(dist.destroy_process_group)
 
 
 def rank() -> int:

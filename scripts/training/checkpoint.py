@@ -1,6 +1,7 @@
 """Continuing after a kill."""
 
 import logging
+import time
 from pathlib import Path
 
 import torch
@@ -14,18 +15,26 @@ from .history import History
 from .trainer import MethodTrainer
 
 logger = logging.getLogger("dgseg")
-FORMAT_VERSION = 1
+CHECKPOINT_FILE, FORMAT_VERSION = "checkpoint.pt", 1
 
 
 class ResumeHandler:
-    """Save the whole training state every so many steps, atomically, and pick it up when a run starts.
+    """Save the whole training state now and then, atomically, and pick it up when a run starts.
 
-    It also attaches `history`, which must vouch for every step before a save. List it first,
-    so that later handlers see the step that the run starts from.
+    List it first, so that later handlers see the step that the run starts from.
+
+    Args:
+        output_dir: the run's folder.
+        history: is attached here, and checks before each save that every loss so far was finite.
+        every_seconds: the time between saves.
+        every_steps: save by steps instead.
     """
 
-    def __init__(self, path: StrPath, history: History, every_steps: int = 50) -> None:
-        self.path, self.history, self.every_steps = Path(path), history, every_steps
+    def __init__(
+        self, output_dir: StrPath, history: History, every_seconds: float = 30, every_steps: int | None = None
+    ) -> None:
+        self.path, self.history = Path(output_dir).expanduser() / CHECKPOINT_FILE, history
+        self.every_seconds, self.every_steps = every_seconds, every_steps
 
     def attach(self, engine: MethodTrainer) -> None:
         self.history.attach(engine)
@@ -35,6 +44,7 @@ class ResumeHandler:
         engine.add_event_handler(Events.COMPLETED, self.save)
 
     def load(self, engine: MethodTrainer) -> None:
+        self._saved_at = time.monotonic()
         if not self.path.exists():
             return
         state = read_tensors(self.path)
@@ -46,8 +56,10 @@ class ResumeHandler:
         logger.info("Continuing from step %d of %d.", state["step"], engine.total_steps)
 
     def _save_if_due(self, engine: MethodTrainer) -> None:
-        if engine.state.iteration and engine.state.iteration % self.every_steps == 0:
+        step, waited = engine.state.iteration, time.monotonic() - self._saved_at
+        if step and (step % self.every_steps == 0 if self.every_steps else waited >= self.every_seconds):
             self.save(engine)
+            self._saved_at = time.monotonic()
 
     def save(self, engine: MethodTrainer) -> None:
         self.history.flush()

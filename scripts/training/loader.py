@@ -18,7 +18,7 @@ _EXTENDED_SHARE = 0.75
 
 
 class SliceLoader:
-    """Batches of `image` (B, C, H, W), `label` (B, K, H, W) and `site` (B,).
+    """Batches of `image` (B, C, H, W), `label` (B, K, H, W) and, per image, `site` and `sagittal`.
 
     A batch depends only on the seed and on `step`, so a resumed run sees what an unbroken one would.
 
@@ -74,11 +74,12 @@ class SliceLoader:
         chosen = self._choose_by_site(step, random) if self.sites_per_batch else self._choose(draw, random)
         stack, sites = self._stack(chosen, random), self._site_of_slice[chosen]
         batch = {"image": stack[:, :-structures], "label": stack[:, -structures:], "site": torch.from_numpy(sites)}
+        batch["sagittal"] = torch.tensor([self._slices[index][0].sagittal for index in chosen])
         if self.partners:
             others = (sites + random.integers(1, len(self.dataset.sites), len(sites))) % len(self.dataset.sites)
             partners = self._stack(self._draw_at(others, random), random)[:, :-structures]
             side = self.patch or partners.shape[-1]
-            batch["partner"] = Window.around(np.array(partners.shape[2:]) / 2, side).cut(partners, fill=-1)
+            batch["partner"] = Window.around(np.array(partners.shape[2:]) / 2, side).cut(partners, pad=-1)
         return batch
 
     def _stack(self, chosen: np.ndarray, random: np.random.Generator) -> Tensor:
@@ -136,11 +137,11 @@ class SliceLoader:
         else:
             centre = box_centre(case.box) if self.dataset.task.one_piece else random.choice(case.landmarks)
         window, structures = Window.around(centre * shrink, 2 * self.patch * shrink / zoom), self.dataset.task.channels
-        image, label = stack[:-structures], window.cut(stack[-structures:], fill=0)
+        image, label = stack[:-structures], window.cut(stack[-structures:], pad=0)
         # A network that sees only smeared borders beyond a tight crop does not know where to stop in a whole photo.
         if self.fill and case.box and random.random() < _EXTENDED_SHARE:
             box = tuple(slice(math.floor(side.start * shrink), math.ceil(side.stop * shrink)) for side in case.box[:2])
             image = window.cut_with_surroundings(image, box)
         else:
-            image = window.cut(image, fill=None if self.fill else -1)
+            image = window.cut(image, pad=None if self.fill else -1)
         return resize(torch.cat([image, label])[None], (2 * self.patch, 2 * self.patch))[0]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from ignite.engine import Engine, Events
-from monai.utils.module import optional_import
+from matplotlib.figure import Figure
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
@@ -24,7 +24,7 @@ class ProgressMonitor:
     _LOG_FILE_SECONDS = 30
 
     def __init__(self, output_dir: StrPath, history: History, validator: Engine | None = None) -> None:
-        self.output_dir, self.history, self.validator = Path(output_dir), history, validator
+        self.output_dir, self.history, self.validator = Path(output_dir).expanduser(), history, validator
 
     def attach(self, engine: MethodTrainer) -> None:
         if ranks.rank() > 0:
@@ -64,11 +64,7 @@ class ProgressMonitor:
         self._plot()
 
     def _plot(self) -> None:
-        # MONAI Label's environment may lack matplotlib, and has no use for the plot.
-        figure_class, available = optional_import("matplotlib.figure", name="Figure")
-        if not available:
-            return
-        figure = figure_class(figsize=(8, 4.5), layout="constrained")
+        figure = Figure(figsize=(8, 4.5), layout="constrained")
         axes = figure.add_subplot(xlabel="step", ylabel="loss (running mean) and Dice")
         for name in dict.fromkeys(name for row in self.history.rows for name in row if name != "step"):
             steps, values = np.array([(row["step"], row[name]) for row in self.history.rows if name in row]).T

@@ -2,135 +2,145 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
-from ..data.cases import Case, Item
-from ..data.check import Finding, check_cases, summarise
+import torch
+
+from ..data.cases import Case
+from ..data.check import check_cases, summarise
+from ..data.findings import Finding
+from ..data.seen import was_seen
 from ..errors import InputError
 from ..evaluation.evaluate import score_model
 from ..evaluation.summary import METRICS_FILE
-from ..model.folder import RUN_MARKER, find_model
+from ..model.folder import PLAN_FILE, RUN_MARKER, WEIGHTS_FILE
 from ..model.provenance import Provenance
-from ..model.task import Task
-from ..segmenting.model import load_segmenter
-from ..settings.generated import publish_weights, write_bundle
-from ..settings.reading import Config, changed_settings, plain
+from ..networks.weights import save_weights
+from ..segmenting.ensemble import Ensemble
+from ..settings.generated import write_configs
+from ..settings.metadata import describe
 from ..system import ranks
-from ..system.files import StrPath, read_record, sole_writer, write_record
+from ..system.files import sole_writer
+from ..system.hardware import uses_bfloat16
 from ..version import __version__
-from .appearance import training_appearance
-from .options import refuse_foreign_folder
+from .checkpoint import CHECKPOINT_FILE
+from .run_record import RunRecord
+from .setup import Setup
 from .trainer import MethodTrainer
+from .typical import typical_appearance, typical_proportions
 
 logger = logging.getLogger("dgseg")
+SYNTHETIC_FOLDER, VALIDATION_FOLDER = "synthetic_data", "validation"
+# What the lock, the demo and MONAI's MLflow tracking put there before the run claims it.
+_EXPECTED_EARLY = (".*", SYNTHETIC_FOLDER, "mlruns*", "config_????????_??????.json")
+# Folders of a case or two are likely patients, and "p1" would pass for seen at any hospital.
 _SMALLEST_NAMED_SITE = 3
 
 
+def refuse_foreign_folder(path: Path) -> None:
+    if not path.exists() or (path / RUN_MARKER).exists():
+        return
+    if not path.is_dir() or any(not any(map(entry.match, _EXPECTED_EARLY)) for entry in path.iterdir()):
+        raise InputError(f"{path} is not empty and is not a dgseg run. Choose a new output folder.")
+
+
 class RunFolder:
-    """Checks the data, claims the folder, trains, and leaves a bundle with its held-out scores.
+    """The "test" cases are read for the data check and for scoring the finished model; the trainer never gets them."""
 
-    Args:
-        path: must be new, empty, or this very run.
-        task: what is segmented.
-        cases: the items of "train", "validation" and "test". The last are read for the data check and for
-            scoring the finished bundle; the trainer never gets them.
-        init: the model that is fine-tuned, if any.
-        publish_to: a weights file that the result replaces; MONAI Label's served model.
-        score_holdout: false leaves the held-out scores to the caller.
-    """
+    def __init__(self, setup: Setup, device: torch.device) -> None:
+        self.setup, self.device, self.task = setup, device, setup.plan.task
+        entries = setup.entries
+        self.path, self._holdout = Path(entries["output_dir"]).expanduser(), entries["split"].holdout
+        refuse_foreign_folder(self.path)
+        items = {
+            "train": entries["train::dataset::data"],
+            "validation": entries["validate::dataset::data"],
+            "test": entries["split"].test,
+        }
+        self.cases = {role: [Case.from_item(item) for item in listed] for role, listed in items.items()}
+        if not self.cases["train"]:
+            raise InputError("Give the training data with --dataset_dir.")
 
-    def __init__(
-        self,
-        path: StrPath,
-        task: Task,
-        cases: Mapping[str, Sequence[Item]],
-        init: StrPath | None = None,
-        publish_to: StrPath | None = None,
-        score_holdout: bool = True,
-    ) -> None:
-        self.path, self.task, self.init, self.publish_to = Path(path), task, init, publish_to
-        self.checkpoint, self.score_holdout = self.path / "checkpoint.pt", score_holdout
-        self.cases = {role: [Case.from_item(item) for item in items] for role, items in cases.items()}
-
-    def train(self, trainer: MethodTrainer, config: Config) -> None:
-        """Under `torchrun` every rank trains, and the first does all else."""
-        with ExitStack() as lock:
-            finished = ranks.on_first(lambda: self._open(config, lock))
-            if not finished:
-                trainer.run()
-            if ranks.rank() == 0:
-                self._close(trainer, config, finished)
-
-    def _open(self, config: Config, lock: ExitStack) -> bool:
+    def claim(self, lock: ExitStack) -> bool:
+        """Check the data, and make the folder this run's for as long as `lock` is held. True if it is finished."""
         checked = check_cases([case for cases in self.cases.values() for case in cases], self.task)
         logger.info(summarise(checked, self.task))
         findings = {finding.case: finding for finding in checked}
-        self._trained_on = self._provenance(findings)
-        settings = {**plain(config), "processes": ranks.count()}
-        self._record = {"settings": settings, "split": self._split(findings), "versions": _versions()}
+        self._provenance, record = self._trained_on(findings), self._record(findings)
         lock.enter_context(sole_writer(self.path))
-        return self._claim(self._record)
-
-    def _close(self, trainer: MethodTrainer, config: Config, was_finished: bool) -> None:
-        if was_finished:
+        refuse_foreign_folder(self.path)
+        earlier = RunRecord.of(self.path) if (self.path / RUN_MARKER).exists() else None
+        # A run that failed before its first checkpoint has nothing to lose.
+        if earlier is None or not (earlier.finished or (self.path / CHECKPOINT_FILE).exists()):
+            record.write(self.path)
+            return False
+        self._refuse_another_run(earlier, record)
+        if earlier.finished:
+            (self.path / CHECKPOINT_FILE).unlink(missing_ok=True)
             logger.info("%s is already trained.", self.path)
-        else:
-            self._trained_on.appearance = training_appearance(trainer.network, trainer.loader.dataset)
-            write_bundle(self.path, config, self.task, trainer.network.state_dict(), self._trained_on)
-            write_record(self.path / RUN_MARKER, {**self._record, "finished": True})
-            logger.info("The trained bundle is in %s.", self.path)
-        self.checkpoint.unlink(missing_ok=True)
-        if self.publish_to is not None:
-            publish_weights(self.path, Path(self.publish_to))
-        if self.cases["test"] and self.score_holdout:
-            self._score(str(trainer.state.device))
+        return earlier.finished
 
-    def _score(self, device: str) -> None:
-        if (self.path / METRICS_FILE).exists():
-            logger.info((self.path / METRICS_FILE).with_suffix(".md").read_text("utf-8"))
-        else:
-            score_model([load_segmenter(self.path.absolute(), device)], self.cases["test"], self.path)
+    def store(self, trainer: MethodTrainer) -> None:
+        """The plan comes last of the model's files: a folder that has it holds a whole model."""
+        dataset, plan = trainer.loader.dataset, self.setup.plan
+        plan = plan.with_parts({"review": {"proportion": typical_proportions(dataset)}})
+        self._provenance.appearance = typical_appearance(trainer.network, dataset)
+        save_weights(trainer.network.state_dict(), self.path / WEIGHTS_FILE)
+        self._provenance.write_beside(self.path / WEIGHTS_FILE)
+        write_configs(self.path, plan, self.setup.stored_config(), describe(self.task), ".yaml")
+        plan.save(self.path / PLAN_FILE)
+        RunRecord.of(self.path).write(self.path, finished=True)
+        (self.path / CHECKPOINT_FILE).unlink(missing_ok=True)
+        logger.info("The trained model is in %s.", self.path)
 
-    def _provenance(self, findings: Mapping[Case, Finding]) -> Provenance:
-        inherited = Provenance(self.task.name) if self.init is None else Provenance.of(find_model(self.init).weights)
-        if seen := [case for case in self.cases["test"] if inherited.has_seen(case.site, findings[case].fingerprint)]:
+    def score(self) -> None:
+        """Score each part that was kept out of training, as `dgseg evaluate` would."""
+        for role, folder in (("validation", self.path / VALIDATION_FOLDER), ("test", self.path)):
+            if not self.cases[role]:
+                continue
+            logger.info("\nScores of the %s cases:", role)
+            if (folder / METRICS_FILE).exists():
+                logger.info((folder / METRICS_FILE).with_suffix(".md").read_text("utf-8"))
+            else:
+                score_model(Ensemble.load(self.path.absolute(), str(self.device)), self.cases[role], folder)
+
+    def _refuse_another_run(self, earlier: RunRecord, now: RunRecord) -> None:
+        changed = earlier.changed_settings(now.settings)
+        # Scoring cases that were passed over before changes no weight.
+        if any(cases != now.split[role] for role, cases in earlier.split.items() if cases or role != "test"):
+            changed.append("the data")
+        if changed:
             raise InputError(
-                f"{self.init} was trained on {seen[0].site} or on scans from it, so that site cannot be held out. "
-                "Start from a model that never saw it, or leave out --holdout."
+                f"{self.path} holds a different run, which differs in: {', '.join(changed)}. "
+                "Repeat its command to continue it, or choose another output folder."
             )
-        # Folders of a case or two are likely patients, and "p1" would pass for seen at any hospital.
+
+    def _trained_on(self, findings: Mapping[Case, Finding]) -> Provenance:
+        start = self.setup.start
+        inherited = Provenance(self.task.name) if start is None else start.provenance
+        for finding in (findings[case] for case in self.cases["test"] if self._holdout):
+            if was_seen(inherited, finding.case.site, finding.fingerprint, finding.likeness):
+                raise InputError(
+                    f"The model to start from was trained on {finding.case.site} or on scans from it, so that site "
+                    "cannot be held out. Start from a model that never saw it, or leave out --holdout."
+                )
         sizes = Counter(case.site for case in self.cases["train"] + self.cases["validation"])
         sites = [site for site, size in sizes.items() if size >= _SMALLEST_NAMED_SITE]
-        return inherited.extended(self.task.name, sites, [findings[case].fingerprint for case in self.cases["train"]])
+        trained = [findings[case] for case in self.cases["train"]]
+        fingerprints, likenesses = [one.fingerprint for one in trained], [one.likeness for one in trained]
+        return inherited.extended(self.task.name, sites, fingerprints, likenesses)
 
-    def _split(self, findings: Mapping[Case, Finding]) -> dict[str, list[dict[str, str]]]:
-        return {
+    def _record(self, findings: Mapping[Case, Finding]) -> RunRecord:
+        split = {
             role: [{"site": case.site, "case": case.name, "content": findings[case].content} for case in cases]
             for role, cases in self.cases.items()
         }
-
-    def _claim(self, record: dict[str, Any]) -> bool:
-        """Make the folder this run's; true if the run is already finished."""
-        refuse_foreign_folder(self.path)
-        marker = self.path / RUN_MARKER
-        earlier: dict[str, Any] = read_record(marker) if marker.exists() else {"finished": False}
-        # A run that failed before its first checkpoint has nothing to lose.
-        if marker.exists() and (earlier["finished"] or self.checkpoint.exists()):
-            changed = changed_settings(earlier["settings"], record["settings"])
-            changed += ["the data"] * (earlier["split"] != record["split"])
-            if changed:
-                raise InputError(
-                    f"{self.path} holds a different run, which differs in: {', '.join(changed)}. "
-                    "Repeat its command to continue it, or choose another output folder."
-                )
-        else:
-            write_record(marker, {**record, "finished": False})
-        return bool(earlier["finished"])
-
-
-def _versions() -> dict[str, str]:
-    return {"dgseg": __version__, **{name: metadata.version(name) for name in ("monai", "torch", "numpy", "nibabel")}}
+        versions = {
+            "dgseg": __version__,
+            **{name: metadata.version(name) for name in ("monai", "torch", "numpy", "nibabel")},
+            "precision": "bf16" if uses_bfloat16(self.device, self.setup.plan.precision) else "float32",
+        }
+        return RunRecord(settings={**self.setup.settings(), "processes": ranks.count()}, split=split, versions=versions)

@@ -2,11 +2,11 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import torch
@@ -16,7 +16,8 @@ from tqdm import tqdm
 
 from ..data.cases import Case, Item
 from ..images.pieces import Box, bounding_box
-from ..model.task import Task
+from ..model.plan import Plan
+from ..segmenting.model import prepare
 from ..system.files import StrPath
 from ..transforms.preprocessing import as_float_slices, resize_slices
 
@@ -39,6 +40,8 @@ class CachedCase:
     occupied: np.ndarray
     box: Box | None
     landmarks: np.ndarray
+    spacing: tuple[float, ...]
+    sagittal: bool
 
 
 class SliceDataset(Dataset):
@@ -49,16 +52,13 @@ class SliceDataset(Dataset):
 
     Args:
         data: items with `image` and `label` paths, and optionally `site`.
-        transform: the preprocessing that inference uses too.
-        task: turns label files into structures.
+        plan: gives the preprocessing, and the task that turns label files into structures.
         cache_dir: where the file lives; by default the system's temporary folder.
     """
 
-    def __init__(
-        self, data: Sequence[Item], transform: Callable[..., Any], task: Task, cache_dir: StrPath | None = None
-    ) -> None:
+    def __init__(self, data: Sequence[Item], plan: Plan, cache_dir: StrPath | None = None) -> None:
         super().__init__(data)
-        self.preprocessing, self.task, self.cache_dir = transform, task, cache_dir
+        self.plan, self.task, self.cache_dir = plan, plan.task, cache_dir
 
     @cached_property
     def sites(self) -> dict[str, int]:
@@ -80,15 +80,15 @@ class SliceDataset(Dataset):
 
     @cached_property
     def _cache(self) -> tuple[list[CachedCase], np.ndarray]:
-        with tempfile.TemporaryFile(dir=self.cache_dir and Path(self.cache_dir)) as file:
+        with tempfile.TemporaryFile(dir=self.cache_dir and Path(self.cache_dir).expanduser()) as file:
             items = tqdm(self.data, "Preparing", unit="case", leave=False, disable=None)
             cases = [self._store(Case.from_item(item), file) for item in items]
             file.flush()
             return cases, np.asarray(np.memmap(file, np.float16, "r"))
 
     def _store(self, case: Case, file: IO[bytes]) -> CachedCase:
-        loaded = self.preprocessing({"image": case.image})
-        image, scan = loaded["image"].as_tensor(), loaded["scan"]
+        scan, slices = prepare(case.image, self.plan)
+        image = slices.pixels
         structures = scan.to_slice_order(self.task.to_structures(case.read_mask(scan, self.task)))
         label = resize_slices(as_float_slices(structures), image.shape[1:3])
         stack = torch.cat([image, label]).permute(3, 0, 1, 2).half().numpy()
@@ -97,6 +97,5 @@ class SliceDataset(Dataset):
         inside = (label > 0.5).any(dim=0).numpy()
         points = np.argwhere(inside)[:, :2]
         landmarks = points[:: len(points) // _LANDMARKS + 1].copy()
-        return CachedCase(
-            case.site, offset, stack.shape, np.asarray(inside.any(axis=(0, 1))), bounding_box(inside), landmarks
-        )
+        occupied, box = np.asarray(inside.any(axis=(0, 1))), bounding_box(inside)
+        return CachedCase(case.site, offset, stack.shape, occupied, box, landmarks, slices.spacing, slices.sagittal)

@@ -17,8 +17,12 @@ from torch.nn.parallel import DistributedDataParallel
 from ..errors import InputError
 from ..methods.method import Method
 from ..system import ranks
-from ..system.hardware import autocast, place, reuse_freed_memory
+from ..system.hardware import autocast, place, to_device
+from ..system.randomness import reseed
 from .loader import SliceLoader
+
+# Methods and transforms branch on these, which would make the host wait for a GPU.
+_ON_HOST = ("site", "sagittal")
 
 
 class MethodTrainer(SupervisedTrainer):
@@ -73,7 +77,6 @@ class MethodTrainer(SupervisedTrainer):
         return int(self.state.max_epochs * self.state.epoch_length)
 
     def run(self) -> None:  # type: ignore[override]
-        reuse_freed_memory(2**30)
         self.state.epoch_length = self.loader.epoch_length
         self._stepped: torch.nn.Module = self.method
         if ranks.count() > 1:
@@ -99,13 +102,12 @@ class MethodTrainer(SupervisedTrainer):
     def _iteration(self, engine: Any, batchdata: dict[str, Tensor]) -> Any:
         step, device = self.state.iteration - 1, self.state.device
         step_seed = int(np.random.SeedSequence([self.seed, step * ranks.count() + ranks.rank()]).generate_state(1)[0])
-        torch.manual_seed(step_seed)
+        reseed(step_seed, device)
         self.augmentation.set_random_state(step_seed)
         for group, peak in zip(self.optimizer.param_groups, self._peak_rates, strict=True):
             group["lr"] = peak * self.rate_factor(step)
 
-        # Methods branch on the sites, so those stay on the host.
-        batch = {key: v if key == "site" else v.to(device, non_blocking=True) for key, v in batchdata.items()}
+        batch = {key: values if key in _ON_HOST else to_device(values, device) for key, values in batchdata.items()}
         if step == 0:
             self.method.before_first_step()
         batch = self.augmentation(batch)

@@ -1,43 +1,49 @@
 """Watching source-site cases during training."""
 
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
 
 import torch
-from monai.data.dataloader import DataLoader
+from ignite.engine import Events
+from monai.data.dataset import Dataset
 from monai.engines.evaluator import SupervisedEvaluator
-from monai.handlers.mean_dice import MeanDice
-from monai.inferers.inferer import Inferer
 
+from ..data.cases import Case
+from ..evaluation.metrics import dice
+from ..model.plan import Plan
+from ..model.provenance import Provenance
+from ..segmenting.model import Model
 from .monitor import VALIDATION_DICE
-from .slices import SliceDataset
 
 
 class Validator(SupervisedEvaluator):
-    """Mean Dice of whole cases on the network's grid. It is only shown: a run always ends on its last weights."""
+    """Mean Dice of the masks that `predict` would write. It is only shown: a run always ends on its last weights."""
 
     def __init__(
         self,
         device: str | torch.device,
-        dataset: SliceDataset,
+        dataset: Dataset,
         network: torch.nn.Module,
-        inferer: Inferer,
+        plan: Plan,
         val_handlers: Sequence[Any] = (),
     ) -> None:
-        super().__init__(
-            torch.device(device),
-            DataLoader(dataset, batch_size=1),
-            network,
-            inferer=inferer,
-            key_val_metric={VALIDATION_DICE: MeanDice(output_transform=_masks)},
-            val_handlers=val_handlers,
-            decollate=False,
-        )
+        self.plan, self._scores = plan, list[float]()
+        cases: Any = [Case.from_item(item) for item in dataset.data]
+        super().__init__(torch.device(device), cases, network, decollate=False)
+        self.add_event_handler(Events.EPOCH_COMPLETED, self._publish)
+        self._register_handlers(val_handlers)
 
     def run(self, global_epoch: int = 1) -> None:  # type: ignore[override]
         if self.state.epoch_length:
+            self._model, self._scores = Model(self.plan, self.network, Provenance(self.plan.task.name)), []
             super().run(global_epoch)
 
+    def _iteration(self, engine: Any, batchdata: Any) -> dict[str, Any]:
+        task, found = self.plan.task, self._model(batchdata.image)
+        truth = batchdata.read_mask(found.scan, task)
+        self._scores += map(dice, task.to_structures(found.mask), task.to_structures(truth))
+        return {}
 
-def _masks(output: dict[str, torch.Tensor]) -> tuple[torch.Tensor, torch.Tensor]:
-    return output["pred"] > 0.5, output["label"] > 0.5
+    def _publish(self) -> None:
+        self.state.metrics[VALIDATION_DICE] = fmean(self._scores)

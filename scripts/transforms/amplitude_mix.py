@@ -11,6 +11,8 @@ from monai.utils.misc import ensure_tuple_rep
 from monai.utils.type_conversion import convert_to_dst_type, convert_to_tensor
 from torch import Tensor
 
+from ..system.hardware import to_device
+
 
 def mix_amplitude(images: Tensor, partners: Tensor, share: Tensor, window: float, zero: float = 0.0) -> Tensor:
     """Give (B, C, *space) images `share` (B,) of their partners' low-frequency amplitude, in float32."""
@@ -82,7 +84,7 @@ class RandAmplitudeMixd(RandomizableTransform, MapTransform):
             images = self._as_batch(data[key])
             if position == 0:
                 self.randomize(len(images))
-            shares = torch.tensor(self.shares, dtype=torch.float32).to(images.device, non_blocking=True)
+            shares = to_device(torch.tensor(self.shares, dtype=torch.float32), images.device)
             mixed = mix_amplitude(images, self._partners(data, key, images), shares, self.window, self.zero)
             if self.value_range is not None:
                 mixed = mixed.clamp(self.value_range[0], self.value_range[1])
@@ -99,7 +101,7 @@ class RandAmplitudeMixd(RandomizableTransform, MapTransform):
         if self.partner_key is not None:
             return self._as_batch(data[self.partner_key])
         if data[key].ndim == images.dim():
-            return images[torch.from_numpy(self.partners).to(images.device, non_blocking=True)]
+            return images[to_device(torch.from_numpy(self.partners), images.device)]
         previous = self._previous.get(key, images)
         self._previous[key] = images.clone()
         return previous if previous.shape == images.shape else images

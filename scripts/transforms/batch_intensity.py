@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from monai.config.type_definitions import KeysCollection
 from torch import Tensor
 
-from .batch import RandBatchTransformd
+from .batch_base import RandBatchTransformd
 
 
 class RandBatchIntensityd(RandBatchTransformd):

@@ -94,12 +94,12 @@ def test_records_follow_the_content_of_the_data_and_not_its_place(sites, tmp_pat
 
 @pytest.fixture
 def command(sites, tmp_path):
-    (tmp_path / "grid.yaml").write_text("erm: {method: erm}\nbroken: {epochs: 0}\nours: {beta: 1}\n")
+    (tmp_path / "grid.yaml").write_text("erm: {method: erm}\nbroken: {encoder_weights: missing.pt}\nours: {beta: 1}\n")
     return ("benchmark", sites, "-o", tmp_path / "b", "--grid", tmp_path / "grid.yaml", "--sites", "site_b", *BRIEF)
 
 
 def test_a_failed_run_costs_no_other_and_tables_need_only_records(command, tmp_path, capsys):
-    assert "broken/site_b-seed0: epochs is 0" in dgseg_error(*command)
+    assert "broken/site_b-seed0: There are no weights" in dgseg_error(*command)
     assert [found.variant for found in read_records(tmp_path / "b")] == ["erm", "ours"]
     assert (tmp_path / "b" / "comparison.png").exists()
     capsys.readouterr()

@@ -2,20 +2,35 @@ import json
 import tomllib
 
 import pytest
-from monai.bundle import ConfigWorkflow
+from monai.bundle import ConfigParser, ConfigWorkflow
 
 import dgseg
-from dgseg.settings.generated import MODEL_KEYS, data_format
-from dgseg.settings.reading import read_config, with_dependencies
+from dgseg.model.folder import find_model
+from dgseg.settings.metadata import data_format
+from dgseg.system.config_files import read_config
+from dgseg.training.setup import set_up
 from support import REPO, python
 
 TRAIN, INFERENCE = (read_config(REPO / "configs" / f"{name}.yaml") for name in ("train", "inference"))
 
 
-def test_both_entry_files_describe_the_same_model():
-    assert with_dependencies(TRAIN, MODEL_KEYS) == with_dependencies(INFERENCE, MODEL_KEYS)
+def test_the_entry_files_describe_the_shipped_model():
+    shipped = find_model("prostate").plan
     assert read_config(REPO / "configs" / "tasks" / "prostate.yaml")["task"] == TRAIN["task"]
-    assert read_config(REPO / "configs" / "evaluate.yaml")["task"].items() <= TRAIN["task"].items()
+    assert set_up({}, options={"network_def": INFERENCE["network_def"]}).plan.network == shipped.network
+
+
+@pytest.mark.parametrize("name", ["prostate", "fundus"])
+def test_the_documented_command_plans_the_shipped_model(name):
+    shipped = find_model(name).plan
+    assert set_up({}, task=name).plan.with_parts({"review": shipped.review}) == shipped
+
+
+def test_monai_alone_builds_the_method_that_train_yaml_declares(monkeypatch):
+    monkeypatch.syspath_prepend(REPO)
+    trainer = ConfigParser(TRAIN).get_parsed_content("train::trainer")
+    assert type(trainer.augmentation.transforms[-1]).__name__ == "RandAmplitudeMixd"
+    assert type(trainer.method.loss).__name__ == "UncertaintyWeightedLoss"
 
 
 def test_metadata(prostate, fundus):

@@ -4,15 +4,14 @@ import itertools
 import nibabel
 import numpy as np
 import pytest
-import torch
-from monai.transforms import Compose
 from scipy.spatial.transform import Rotation
 
 import dgseg
 from dgseg.images.reading import read_scan
 from dgseg.images.scan import Scan
 from dgseg.images.writing import encode_mask
-from dgseg.transforms.postprocessing import restore_probability
+from dgseg.segmenting.masks import restore_probability
+from dgseg.segmenting.model import prepare
 from support import overlap
 
 ORIENTATIONS = [
@@ -51,10 +50,10 @@ def test_a_ball_comes_back_where_it_was_on_any_grid(seed, tmp_path, prostate):
     image = nibabel.Nifti1Image((ball + random.uniform(0, 0.02, shape)).astype("f"), affine)
     nibabel.save(image.as_reoriented(ORIENTATIONS[random.integers(48)]), tmp_path / "ball.nii")
 
-    steps = Compose([dgseg.LoadScand("image", prostate), dgseg.ResampleSlicesd("image", pixel_mm=1.25)])
-    loaded = steps({"image": tmp_path / "ball.nii"})
-    levels = restore_probability(torch.as_tensor(loaded["image"].array).clamp(0, 1), loaded["scan"])
-    written = nibabel.Nifti1Image.from_bytes(gzip.decompress(encode_mask((levels[0] > 127).view("u1"), loaded["scan"])))
+    plan = dgseg.make_plan(prostate, preprocessing=[{"step": "resample", "pixel_mm": 1.25}])
+    scan, slices = prepare(tmp_path / "ball.nii", plan)
+    levels = restore_probability(slices.pixels.clamp(0, 1), scan)
+    written = nibabel.Nifti1Image.from_bytes(gzip.decompress(encode_mask((levels[0] > 127).view("u1"), scan)))
     source = nibabel.load(tmp_path / "ball.nii")
     assert np.array_equal(written.affine, source.affine)
     assert overlap(written.get_fdata(), source.get_fdata() > 0.5) > 0.98

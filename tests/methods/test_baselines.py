@@ -5,13 +5,11 @@ import copy
 import numpy as np
 import pytest
 import torch
-from monai.bundle import ConfigParser
 
 import dgseg as package
 from dgseg.methods import feddg, jigen, meta_step, saml
-from dgseg.settings.merging import merged_config
-from dgseg.settings.overlays import training_layers
 from dgseg.training.checkpoint import ResumeHandler
+from dgseg.training.setup import set_up
 from support import BRIEF, dgseg, dgseg_error, same_weights, weights
 
 BASELINES = ("jigen", "bigaug", "saml", "feddg", "dofe", "dsir", "cutmix", "mixup")
@@ -73,7 +71,7 @@ def test_cutmix_pastes_the_same_box_into_image_and_mask(batch):
 
 
 def test_bigaug_changes_every_image_and_moves_the_mask_with_it(batch):
-    method = ConfigParser(merged_config(training_layers(None, None, "bigaug"))).get_parsed_content("method")
+    method = set_up({}, method="bigaug").entries["method"]
     assert sum(hasattr(step, "prob") for step in method.transforms.transforms) == 9
     augmented = method.augment(batch)
     assert ((augmented["image"] - batch["image"]).abs().mean(dim=(1, 2, 3)) > 0.01).all()
@@ -83,7 +81,7 @@ def test_bigaug_changes_every_image_and_moves_the_mask_with_it(batch):
 
 
 def test_bigaug_does_not_black_out_what_it_labels(batch):
-    method = ConfigParser(merged_config(training_layers(None, None, "bigaug"))).get_parsed_content("method")
+    method = set_up({}, method="bigaug").entries["method"]
     draws = [method.augment(batch) for _ in range(20)]
     pairs = (pair for draw in draws for pair in zip(draw["image"], draw["label"], strict=True))
     assert max((image[:, label[0] > 0.5] == -1).float().mean() for image, label in pairs) < 0.7
@@ -210,13 +208,18 @@ def test_it_trains_photographs_under_the_paper_recipe(name, eyes, tmp_path):
 
 
 @pytest.mark.parametrize("name", [*BASELINES, "uncertainty"])
-def test_bfloat16_trains_to_nearly_the_weights_of_float32(name, sites, tmp_path):
-    for precision in ("bf16", "float32"):
-        dgseg("train", sites, "-o", tmp_path / precision, "--method", name, *BRIEF, "--precision", precision)
-    rounded, exact = (weights(tmp_path / precision) for precision in ("bf16", "float32"))
-    assert not same_weights(rounded, exact)
-    assert all(tensor.isfinite().all() for tensor in rounded.values())
-    torch.testing.assert_close(rounded["head.weight"], exact["head.weight"], atol=0.05, rtol=0)
+def test_bfloat16_moves_the_weights_the_way_that_float32_does(name, sites, tmp_path):
+    """Three steps move a weight very little, so the steps are compared, not where they end."""
+    variants = {"bf16": ("--precision", "bf16"), "float32": (), "start": ("--learning_rate", 1e-12)}
+    for variant, options in variants.items():
+        dgseg("train", sites, "-o", tmp_path / variant, "--method", name, *BRIEF, *options)
+    rounded, exact, start = (
+        torch.cat([tensor.flatten() for key, tensor in weights(tmp_path / variant).items() if key.endswith("weight")])
+        for variant in variants
+    )
+    assert not torch.equal(rounded, exact)
+    assert torch.cosine_similarity(rounded - start, exact - start, dim=0) > 0.7
+    assert (rounded - start).norm() == pytest.approx((exact - start).norm(), rel=0.1)
 
 
 @pytest.mark.parametrize("name", ["saml", "feddg", "dofe", "dsir"])

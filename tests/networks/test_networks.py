@@ -4,7 +4,8 @@ import torch.nn.functional as F
 from safetensors.torch import save_file
 
 from dgseg import InputError, PaperUNet, ResNetUNet
-from dgseg.networks.weights import load_pretrained_encoder, load_weights, save_weights
+from dgseg.networks.pretrained import load_pretrained_encoder
+from dgseg.networks.weights import load_weights, save_weights
 
 
 def test_the_papers_network_has_its_parameter_count():

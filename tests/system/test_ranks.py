@@ -17,12 +17,14 @@ TORCHRUN = (
 def train_on_two_ranks(sites, tmp_path, *overlays):
     """Each rank's state of the method, and its first batch."""
     state = "[@method.state_dict(), @train::dataloader.batch(0)]"
-    keep = f"$torch.save({state}, '{tmp_path}/' + str(torch.distributed.get_rank()))"
+    keep = f"lambda: torch.save({state}, '{tmp_path}/' + str(torch.distributed.get_rank()))"
+    attach = f"staticmethod(lambda engine: engine.on(ignite.engine.Events.COMPLETED)({keep}))"
+    handler = f"$type('Keep', (), dict(attach={attach}))()"
     overlay = tmp_path / "small.yaml"
     overlay.write_text(
         f"dataset_dir: {sites}\noutput_dir: {tmp_path / 'run'}\nholdout: site_d\nencoder_weights: null\n"
         "network_def::encoder_width: 4\npatch: 48\nepochs: 2\nsteps_per_epoch: 3\nval_fraction: 0.34\nval_interval: 1\n"
-        f'+training: ["{keep}"]\n'
+        f'+train::handlers: ["{handler}"]\n'
     )
     files = repr(
         [*(str(REPO / "configs" / name) for name in ("train.yaml", "multi_gpu_train.yaml", *overlays)), str(overlay)]

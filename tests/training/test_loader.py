@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from monai.transforms import Compose
 
 import dgseg
 from dgseg.data.split import find_cases
@@ -8,13 +7,8 @@ from dgseg.data.split import find_cases
 
 @pytest.fixture(scope="module")
 def dataset(sites, prostate):
-    steps = [
-        dgseg.LoadScand("image", prostate),
-        dgseg.ScaleByPercentiled("image", 0, 100),
-        dgseg.ResampleSlicesd("image", size=32),
-        dgseg.ToNetworkInputd("image"),
-    ]
-    return dgseg.SliceDataset([case.as_item() for case in find_cases(sites, prostate)[2:6]], Compose(steps), prostate)
+    plan = dgseg.make_plan(prostate, whole_slices=True).with_options({"patch": 32})
+    return dgseg.SliceDataset([case.as_item() for case in find_cases(sites, prostate)[2:6]], plan)
 
 
 def test_sites_are_drawn_equally_whatever_their_size(dataset):

@@ -63,10 +63,14 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_good_state(s
         (("--network_def::dropuot", 0.2), "Did you mean 'dropout'?"),
         (("--use_uncertainty", "maybe"), "True or False"),
         (("--beta", "high"), "must be a number"),
-        (("--learning_rate", "fast"), "must be a number"),
+        (("--learning_rate", "fast"), "must be a valid number"),
         (("--holdout", "ucl"), "site_a, site_b, site_c, site_d"),
         (("--recipe", "papr"), "Did you mean 'paper'?"),
-        (("--epochs", 0), "1 or more"),
+        (("--epochs", 0), "greater than 0"),
+        (("--train::dataloader::empty_wieght", 0.1), "Did you mean 'empty_weight'?"),
+        (("--optimizer::weight_decy", 0.1), "Did you mean 'weight_decay'?"),
+        (("--frozen_layers", "['encoder.convl']"), "Did you mean 'encoder.conv1'?"),
+        (("--device", "cuda"), "There is no device cuda"),
     ],
 )
 def test_a_wrong_option_stops_before_any_work(sites, tmp_path, option, message):
@@ -83,7 +87,7 @@ def test_numbers_with_an_exponent_in_a_yaml_file_are_numbers(sites, tmp_path):
 
 
 def test_frozen_layers_must_be_a_list(sites, tmp_path):
-    assert "give a list" in dgseg_error("train", sites, "-o", tmp_path, *BRIEF, "--frozen_layers", "encoder")
+    assert "must be a valid list" in dgseg_error("train", sites, "-o", tmp_path, *BRIEF, "--frozen_layers", "encoder")
 
 
 def test_monais_command_line_refuses_a_misspelt_option_too():

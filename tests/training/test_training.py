@@ -8,6 +8,7 @@ import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from dgseg import ResNetUNet
+from dgseg.training.setup import set_up
 from support import BRIEF, SMALL, dgseg, dgseg_error, phantom, place, python, rows, same_weights, save, voxels, weights
 
 
@@ -99,17 +100,10 @@ def test_another_monai_network_trains_and_predicts(sites, tmp_path):
 
 @pytest.mark.parametrize(("task", "size", "epochs"), [("prostate", 384, 500), ("fundus", 256, 200)])
 def test_the_paper_recipe(sites, eyes, tmp_path, task, size, epochs):
-    from monai.bundle import ConfigParser
-
-    from dgseg.model.folder import config_file, overlay_file
-    from dgseg.settings.merging import merged_config
-
-    stated = ConfigParser(
-        merged_config([config_file("train"), overlay_file("task", task), overlay_file("recipe", "paper")])
-    )
+    stated = set_up({}, task, "paper").entries
     expected = {"patch": size, "epochs": epochs, "batch_size": 8, "beta": 200, "mc_passes": 8, "ema_momentum": 0.99}
-    assert {key: stated.get_parsed_content(key) for key in expected} == expected
-    optimizer = stated.get_parsed_content("optimizer")
+    assert {key: stated[key] for key in expected} == expected
+    optimizer = stated["optimizer"]
     assert (type(optimizer).__name__, optimizer.param_groups[0]["lr"]) == ("Adam", 1e-4)
 
     data = sites / "site_c" if task == "prostate" else eyes

@@ -5,6 +5,8 @@ import torch
 from monai.transforms.transform import MapTransform, Randomizable
 from torch import Tensor
 
+from ..system.hardware import to_device
+
 
 class RandBatchTransformd(Randomizable, MapTransform):
     """Each image of a (B, C, H, W) batch gets its own parameters.
@@ -15,13 +17,13 @@ class RandBatchTransformd(Randomizable, MapTransform):
 
     def per_image(self, like: Tensor, low: float, high: float, channels: int = 1) -> Tensor:
         """Uniform draws of shape (B, channels, 1, 1)."""
-        return to_device(self.R.uniform(low, high, (len(like), channels, 1, 1)), like)
+        return tensor_like(self.R.uniform(low, high, (len(like), channels, 1, 1)), like)
 
     def smooth_field(self, like: Tensor, channels: int, knots: int, size: tuple[int, ...]) -> Tensor:
         """(B, channels, *size) fields through a square of standard normal knots."""
-        coarse = to_device(self.R.standard_normal((len(like), channels, knots, knots)), like)
+        coarse = tensor_like(self.R.standard_normal((len(like), channels, knots, knots)), like)
         return torch.nn.functional.interpolate(coarse, size, mode="bicubic", align_corners=True)
 
 
-def to_device(values: np.ndarray, like: Tensor) -> Tensor:
-    return torch.from_numpy(values).float().to(like.device, non_blocking=True)
+def tensor_like(values: np.ndarray, like: Tensor) -> Tensor:
+    return to_device(torch.from_numpy(values).float(), like.device)

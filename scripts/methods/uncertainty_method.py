@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import InputError
-from ..networks.monte_carlo import MonteCarloDropout, binary_entropy, has_dropout, predict
+from ..networks.monte_carlo import MonteCarloDropout, binary_entropy, has_dropout, predict_without_dropout
 from ..system.hardware import channels_last
 from .method import Batch, Method
 
@@ -64,6 +64,10 @@ class UncertaintyMethod(Method):
         losses = [self.loss(view, batch["label"], uncertainty) for view in logits.chunk(len(student_views))]
         terms = {"segmentation": torch.stack(losses).mean()}
         if self.consistency is not None:
-            target = predict(self.teacher, torch.cat(teacher_views)) if self.both_views or sampled is None else sampled
+            target = (
+                predict_without_dropout(self.teacher, torch.cat(teacher_views))
+                if self.both_views or sampled is None
+                else sampled
+            )
             terms["consistency"] = self.consistency(logits, target, progress)
         return terms
