@@ -55,7 +55,9 @@ class _Index:
         codes = [spots.codes for spots in self.spots]
         self.codes = np.concatenate([np.empty(0, np.uint64), *codes])
         self.owners = np.repeat(np.arange(len(codes)), [len(one) for one in codes])
-        self.keys, self.spot_of_key = _sorted_keys(self.codes)
+        keys, self.spot_of_key = _sorted_keys(self.codes)
+        self.keys, self.repeats = np.unique(keys, return_counts=True)
+        self.ends = self.repeats.cumsum()
 
     def copies_of(self, likeness: str, among_first: int) -> Iterator[int]:
         spots = _unpack(likeness)
@@ -69,8 +71,10 @@ class _Index:
     def _candidates(self, codes: np.ndarray, among_first: int) -> list[tuple[int, int]]:
         """The images, each with a turn, that share enough spots with the (turns, spots) codes."""
         keys, spot_of_key = _sorted_keys(codes.ravel())
-        first, past = np.searchsorted(self.keys, keys), np.searchsorted(self.keys, keys, "right")
-        hits = past - first
+        if not len(self.keys):
+            return []
+        at = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
+        hits, past = np.where(self.keys[at] == keys, self.repeats[at], 0), self.ends[at]
         mine = np.repeat(spot_of_key, hits)
         theirs = self.spot_of_key[np.repeat(past - hits.cumsum(), hits) + np.arange(hits.sum())]
         alike = np.bitwise_count(codes.ravel()[mine] ^ self.codes[theirs]) <= _MAX_DIFFERENT_SIGNS

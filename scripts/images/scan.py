@@ -20,7 +20,17 @@ _THICK_AXIS_RATIO = 1.25
 
 def refuse_oversize(shape: tuple[int, ...], limit: int = MAX_VOXELS) -> None:
     if np.prod(shape, dtype=float) > limit:
-        raise InputError(f"its header gives the size {describe_shape(shape)}, over the limit of {limit:,} voxels")
+        raise InputError(
+            f"its header gives the size {describe_shape(shape)}, over the limit of {limit:,} voxels. Crop or shrink it"
+        )
+
+
+def volume_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """(1, X, Y, Z) for the size in a header, which must be that of one volume within the limit."""
+    refuse_oversize(shape)
+    if len(shape) < 2 or min(shape) < 1 or any(length > 1 for length in shape[3:]):
+        raise InputError(f"its shape is {describe_shape(shape)}; one 3D volume is needed, not a series or channels")
+    return (1, *shape, 1)[:4]
 
 
 def describe_shape(shape: tuple[float, ...]) -> str:
@@ -45,6 +55,7 @@ class Scan:
         pixel_mm: a photo's pixel width and height, where its header gives them.
         sex: "male" or "female", where the header says so.
         body_region: one of a task's body regions, where the header names a part that lies in only that one.
+        has_deep_colour: a colour photo has more than 8 bits, and holds the further ones as fractions.
     """
 
     pixels: np.ndarray
@@ -58,6 +69,7 @@ class Scan:
     pixel_mm: tuple[float, float] | None = None
     sex: str = ""
     body_region: str = ""
+    has_deep_colour: bool = False
 
     def __post_init__(self) -> None:
         if not np.isfinite(self.affine).all() or np.linalg.matrix_rank(self.affine[:3, :3]) < 3:
@@ -106,6 +118,9 @@ class Scan:
         pixels = self.to_slice_order(self.pixels)
         step = max(1, min(pixels.shape[1:3]) // 128)
         sample = np.ascontiguousarray(pixels[:, ::step, ::step], dtype=np.float32)
+        if self.has_deep_colour:
+            # Stored runs know such a photo by its top eight bits.
+            sample = np.floor(sample)
         return hashlib.sha256(sample.data).hexdigest()[:16]
 
 
