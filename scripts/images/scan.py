@@ -95,6 +95,11 @@ class Scan:
         return int(self.orientation[stored_axis, 0]) if is_thick else 2
 
     @property
+    def slice_axis(self) -> int:
+        """The stored axis that slices are stacked along."""
+        return self.orientation[:, 0].tolist().index(self._thick_axis)
+
+    @property
     def plane(self) -> str:
         return _PLANES[self._thick_axis]
 
