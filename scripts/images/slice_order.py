@@ -84,7 +84,7 @@ def _is_resampled(stack: np.ndarray, slices: np.ndarray, repeats: np.ndarray, sp
 
 def _repeats_rows(one_slice: np.ndarray) -> bool:
     rows = one_slice[np.ptp(one_slice, axis=1) > 0]
-    return np.count_nonzero((rows[1:] == rows[:-1]).all(axis=1)) > _MIN_REPEATED_ROW_SHARE * len(rows)
+    return int((rows[1:] == rows[:-1]).all(axis=1).sum()) > _MIN_REPEATED_ROW_SHARE * len(rows)
 
 
 def _apparent_gap(slices: np.ndarray) -> float:
