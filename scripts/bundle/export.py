@@ -10,26 +10,13 @@ import torch
 
 from ..errors import InputError, require_extra
 from ..model.folder import HOME, PACKAGE_DIR, PLAN_FILE, WEIGHTS_FILE, ModelFolder, find_model
-from ..networks.weights import save_weights
 from ..segmenting.model import Model
 from ..settings.generated import write_configs
 from ..settings.merging import config_file
 from ..settings.metadata import describe
 from ..system.config_files import read_config
 from ..system.files import StrPath, write_bytes
-
-_README = """# {task} segmentation
-
-{description} A MONAI bundle exported by dgseg; for research, not a medical device.
-
-From this folder:
-
-    python -m monai.bundle run inference --config_file configs/inference.json --dataset_dir SCANS --output_dir OUT
-
-`configs/metadata.json` lists the packages that it needs.
-The licence covers the code. The weights carry the terms of the data that trained them.
-A bundle's configs are code: run only bundles that you trust.
-"""
+from .card import Card
 
 
 def export_bundle(
@@ -68,13 +55,15 @@ def export_bundle(
 def _write_model(found: ModelFolder, root: Path) -> torch.nn.Module:
     """Only the plan, the weights and the provenance leave the model's folder. All else is made from them."""
     model = Model.load(found, torch.device("cpu"))
-    task, metadata = model.task, describe(model.task)
-    save_weights(model.network.state_dict(), root / WEIGHTS_FILE)
+    card = Card.of(found)
+    metadata = describe(model.task) | card.metadata()
+    # Loading has shown that the file holds the network's tensors and nothing else.
+    write_bytes(root / WEIGHTS_FILE, found.weights.read_bytes())
     model.provenance.write_beside(root / WEIGHTS_FILE)
     model.plan.save(root / PLAN_FILE)
     write_configs(root, model.plan, read_config(config_file("train")), metadata, ".json")
     write_bytes(root / "LICENSE", _licence())
-    readme = _README.format(task=task.name, description=metadata["description"])
+    readme = card.readme(model.task.name, metadata["description"])
     write_bytes(root / "docs" / "README.md", readme.encode())
     return model.network
 

@@ -71,7 +71,7 @@ def evaluate(
         return score_model(ensemble, cases, folder, scoring)
     rows = []
     for case, mask in zip(cases, match_predictions(Path(predictions or ""), cases, found, task.kind), strict=True):
-        scan = read_scan(case.image)
+        scan = read_scan(case.source)
         rows += score_case(case, scan, task, read_mask(mask, scan, task), None, case.read_mask(scan, task), scoring)
     return _publish(rows, folder, scoring)
 
@@ -89,7 +89,7 @@ def score_model(
     """
     rows, mean_dice = [], {}
     for case in tqdm(cases, "Scoring", unit="case", leave=False, disable=None):
-        result = ensemble(case.image)
+        result = ensemble(case.source)
         truth, marks = case.read_mask(result.scan, ensemble.task), (result.scan.fingerprint(), likeness(result.scan))
         seen = any(was_seen(member.provenance, case.site, *marks) for member in ensemble.members)
         scored = score_case(case, result.scan, ensemble.task, result.mask, result.levels, truth, protocol)
@@ -135,6 +135,6 @@ def _publish(rows: list[Row], folder: Path | None, protocol: Protocol) -> list[R
 def _draw_examples(ensemble: Ensemble, ranked: Sequence[Case], path: Path) -> None:
     strips = []
     for case in dict.fromkeys((ranked[0], ranked[len(ranked) // 2], ranked[-1])):
-        result = ensemble(case.image)
+        result = ensemble(case.source)
         strips.append(np.asarray(draw(result, case.read_mask(result.scan, ensemble.task))))
     write_bytes(path, encode(Image.fromarray(np.concatenate(strips)), "PNG"))

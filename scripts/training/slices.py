@@ -87,7 +87,7 @@ class SliceDataset(Dataset):
             return cases, np.asarray(np.memmap(file, np.float16, "r"))
 
     def _store(self, case: Case, file: IO[bytes]) -> CachedCase:
-        scan, slices = prepare(case.image, self.plan)
+        scan, slices = prepare(case.source, self.plan)
         image = slices.pixels
         structures = scan.to_slice_order(self.task.to_structures(case.read_mask(scan, self.task)))
         label = resize_slices(as_float_slices(structures), image.shape[1:3])

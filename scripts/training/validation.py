@@ -40,7 +40,7 @@ class Validator(SupervisedEvaluator):
             super().run(global_epoch)
 
     def _iteration(self, engine: Any, batchdata: Any) -> dict[str, Any]:
-        task, found = self.plan.task, self._model(batchdata.image)
+        task, found = self.plan.task, self._model(batchdata.source)
         truth = batchdata.read_mask(found.scan, task)
         self._scores += map(dice, task.to_structures(found.mask), task.to_structures(truth))
         return {}

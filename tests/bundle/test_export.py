@@ -15,6 +15,7 @@ from support import (
     needs_sample_data,
     phantom,
     python,
+    rows,
     same_weights,
     save,
     weights,
@@ -129,3 +130,25 @@ def test_mlflow_tracking(sites, tmp_path):
     (logged,) = client.search_runs([client.get_experiment_by_name("monai_experiment").experiment_id])
     assert len(client.get_metric_history(logged.info.run_id, "train_loss")) == 3
     assert weights(tmp_path)
+
+
+def test_a_shipped_models_card_carries_credit_terms_and_scores(bundles):
+    card = (bundles / "eye" / "docs" / "README.md").read_text()
+    assert all(text in card for text in ("Sivaswamy et al.", "licence text not seen", "mean Dice of"))
+    assert "REFUGE" in json.loads((bundles / "eye/configs/metadata.json").read_text())["data_source"]
+
+
+def test_a_users_model_has_its_own_scores_and_is_not_credited_to_dgseg(bundles, run):
+    dice = 100 * np.mean([float(row["dice"]) for row in rows(run / "metrics.csv")])
+    assert f"prostate {dice:.1f} (3 cases)" in (bundles / "gland/docs/README.md").read_text()
+    assert "dgseg contributors" not in (bundles / "gland/configs/metadata.json").read_text()
+
+
+def test_a_fine_tuned_model_keeps_the_credit_and_names_no_site_however_it_was_given(sites, tmp_path):
+    options = ("--init", "prostate", "--split::holdout", "site_d", "--epochs", 1, "--steps_per_epoch", 1)
+    dgseg("train", sites, "-o", tmp_path / "run", *options, "--val_fraction", 0)
+    (tmp_path / "bundle").mkdir()
+    dgseg("export", tmp_path / "run", "-o", tmp_path / "bundle")
+    assert "Litjens" in (tmp_path / "bundle/docs/README.md").read_text()
+    written = [path for path in (tmp_path / "bundle").rglob("*.*") if "dgseg" not in path.relative_to(tmp_path).parts]
+    assert not [path for path in written if b"site_d" in path.read_bytes()]

@@ -105,10 +105,7 @@ def test_monai_loads_an_export(commands, path):
 def test_an_output_folder_keeps_its_rows(commands):
     before = cases(Path("output"))
     shutil.copy("scans/C/case0.nii.gz", "new.nii.gz")
-    try:
-        dgseg("predict", "new.nii.gz", "-o", "output", "--model", "runs/default")
-    except SystemExit as stopped:
-        assert "1 failed" in str(stopped.code)
+    assert "1 failed" in dgseg_error("predict", "new.nii.gz", "-o", "output", "--model", "runs/default")
     after = cases(Path("output"))
     assert {name: {key: after[name][key] for key in row} for name, row in before.items()} == before
     assert "new.nii.gz" in after
