@@ -1,7 +1,7 @@
 """Pairing the images and labels in a tree of folders."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
@@ -226,15 +226,15 @@ def _true_labels(pair: _Pair) -> list[Path]:
 
 def _tools(pairs: Iterable[_Pair]) -> list[str]:
     """The labelling tools whose folders were recognised."""
-    tools: Counter[str] = Counter()
+    tools = set()
     for label in (label for pair in pairs for label in (pair.labels or pair.spare_labels)[:1]):
         if is_submitted(label):
-            tools["MONAI Label's labels/final"] += 1
+            tools.add("labels from MONAI Label's labels/final")
         elif label.parent.name.lower() in VOC_MASK_FOLDERS:
-            tools["the SegmentationClass folder of CVAT or labelme"] += 1
+            tools.add("labels from the SegmentationClass folder of CVAT or labelme")
         elif label.with_name(LABELME_NAMES).exists():
-            tools["labelme's folders"] += 1
-    return [f"{count} labels from {tool}" for tool, count in sorted(tools.items())]
+            tools.add("labels from labelme's folders")
+    return sorted(tools)
 
 
 def _as_case(pair: _Pair, level: SiteLevel, root: Path, layout: str) -> Case:

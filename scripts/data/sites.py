@@ -17,8 +17,11 @@ _SHOWN_FOLDERS = 3
 _NUMBERED = re.compile(r"(?!site|domain|cent|hosp).*\d|.*_json$", re.IGNORECASE)
 _SITE_WORD = re.compile(r"site|domain|cent|hosp|clinic|inst|vendor|scanner|cohort|data|task|source", re.IGNORECASE)
 _PERSON = re.compile(
-    r"(p|pt|pid|id|c|eye|(.*[-_ ])?(pat|patient|case|sub|subj|subject|participant|mrn|anon))[-_ ]?\d", re.IGNORECASE
+    r"(p|pt|pid|id|eye|(.*[-_ ])?(pat|case|sub|subj|mrn|anon))[-_ ]?\d|(.*[-_ ])?(patient|subject|participant)[^s]",
+    re.IGNORECASE,
 )
+# As the name of a folder, C1 may as well be a centre.
+_SHORT_CASE = re.compile(r"c\d", re.IGNORECASE)
 _ABBREVIATION = re.compile(r"[A-Z]{1,6}|[a-z]")
 # What tells one patient's scans apart: a sequence, a side, a visit or a date.
 _SCAN_OF_A_PATIENT = re.compile(
@@ -70,14 +73,16 @@ def find_site_level(cases: Sequence[tuple[tuple[str, ...], str]], root: Path) ->
 
 
 def _judge(scans: Mapping[str, list[str]], is_numbered_or_many: bool) -> str | None:
-    """ "sites" or "patients", by the names of the folders and of the scans in each; None where they leave a doubt."""
+    """Whether they are "sites" or "patients", by their names and those of their scans; None in doubt."""
     if all(map(_SITE_WORD.search, scans)):
         return "sites"
     own_names = [name.removeprefix(folder).lstrip("_- ") for folder, names in scans.items() for name in names]
-    hold_people = all(map(_PERSON.match, own_names))
+    hold_people = all(_PERSON.match(name) or _SHORT_CASE.match(name) for name in own_names)
     are_small = median(map(len, scans.values())) <= _MOST_SCANS_OF_A_PATIENT
     if all(map(_PERSON.match, scans)):
-        return "patients" if not hold_people else None if are_small else "sites"
+        if not hold_people:
+            return "patients"
+        return None if are_small else "sites"
     if hold_people or not are_small:
         return "sites"
     # Below a site, a folder for each patient would come before the scan's own name.

@@ -165,7 +165,7 @@ class Task(Schema):
         """The labels that each plain name stands for: one, or all those of a structure.
 
         Args:
-            further: like `other_names`, which it overrules.
+            further: like `other_names`, which it overrules. It may also name the labels of other tasks.
         """
         own = {label: frozenset([label]) for label in self.labels}
         for structure, labels in self.structures.items():
@@ -173,7 +173,8 @@ class Task(Schema):
             if structure not in self.labels or structure in labels:
                 own[structure] = frozenset(labels)
         known = {plain_name(name): labels for name, labels in own.items()}
-        for other_names in (self.other_names, further or {}):
+        further = {meant: names for meant, names in (further or {}).items() if meant in own}
+        for other_names in (self.other_names, further):
             given: dict[str, frozenset[str]] = {}
             for meant, names in other_names.items():
                 if meant not in own:

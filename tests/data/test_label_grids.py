@@ -102,7 +102,7 @@ def test_a_photographs_label_as_a_volume_of_one_slice(tmp_path, fundus, form):
         image = nibabel.Nifti1Image(volume, lps)
         nibabel.save(image if form == "nifti" else nibabel.as_closest_canonical(image), label)
     assert np.array_equal(read_mask(label, read_scan(tmp_path / "a.png"), fundus), volume)
-    assert "1 labels from MONAI Label" in checked(tmp_path, fundus)
+    assert "labels from MONAI Label" in checked(tmp_path, fundus)
 
 
 def turned_photo(folder, orientation, size=(120, 100)):

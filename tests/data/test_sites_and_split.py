@@ -31,6 +31,7 @@ def tree(root, folders, scans):
         (("North", "South"), ("scan0", "scan1")),
         (("North", "South"), ("p1/t2", "p2/t2")),
         (("1", "2"), ("patient1", "patient2")),
+        (("C1", "C2"), [f"img{number}" for number in range(12)]),
         (("3T", "1.5T"), [f"{number}" for number in range(12)]),
     ],
 )
@@ -43,6 +44,7 @@ def test_site_folders(tmp_path, prostate, folders, scans):
     ("folders", "scans"),
     [
         (("p1", "p2", "p3"), ("a", "b")),
+        (("Patient_A", "Patient_B"), ("a", "b")),
         (("patient001", "patient002"), ("{}_frame01", "{}_frame12")),
         (("sub-01", "sub-02"), ("ses-1/anat/T2w", "ses-2/anat/T2w")),
         (("10023", "10057"), ("2021-03-04", "2022-01-09")),

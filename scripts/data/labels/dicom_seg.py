@@ -49,7 +49,7 @@ def read_dicom_seg(path: Path, like: Scan, image_frames: ImageFrames) -> StoredL
         affine, slices = None, np.zeros(count, int)
     else:
         affine, slices = _grid(_planes(dataset, count, image_frames), like)
-        _refuse_coarser_slices(dataset, affine)
+        _refuse_coarser_slices(dataset, affine, slices)
     shape = (*size, int(slices.max()) + 1)
     refuse_oversize(shape)
     frames = dataset.pixel_array.reshape(count, -1)
@@ -129,11 +129,12 @@ def _grid(planes: np.ndarray, like: Scan) -> tuple[np.ndarray, np.ndarray]:
     return affine, slices - slices[first]
 
 
-def _refuse_coarser_slices(dataset: Dataset, affine: np.ndarray) -> None:
+def _refuse_coarser_slices(dataset: Dataset, affine: np.ndarray, slices: np.ndarray) -> None:
     """Frames on every second slice would otherwise pass for a mask whose empty frames were left out."""
     between_mm = abs(float(_group(dataset, 0, "PixelMeasuresSequence").get("SpacingBetweenSlices") or 0))
     slice_mm = float(np.linalg.norm(affine[:3, 2]))
-    if between_mm > _COARSER_SLICES_RATIO * slice_mm and int(dataset.get("NumberOfFrames") or 1) > 1:
+    gaps = np.diff(np.unique(slices))
+    if between_mm > _COARSER_SLICES_RATIO * slice_mm and gaps.size and gaps.min() > 1:
         raise InputError(
             f"its slices are {between_mm:g} mm apart, and its image's {slice_mm:.3g} mm. "
             "Pair it with the series that it was drawn on"

@@ -45,6 +45,8 @@ def interpret_label(path: Path, scan: Scan, task: Task, image_frames: ImageFrame
             for mask in masks
         ]
         mask = placed[0] if values is None else _only_upright(placed, scan)
+    if not (label.segments or scan.is_photo) and sorted(label.shape) != sorted(scan.shape):
+        notes.append("Placed a label of another size than its image by its header")
     may_be_turned = scan.exif_orientation != 1 and drawn_on is None and mask.any()
     return Reading(mask, notes, _exif_doubt(scan) if may_be_turned else "")
 

@@ -33,7 +33,8 @@ def place_on_volume(mask: np.ndarray, label: StoredLabel, like: Scan) -> np.ndar
             "it is cropped, and its image's qform and sform put it in different places. "
             "Export it at the full size of the image"
         )
-    has_no_place = not (label.oriented and like.oriented) or np.array_equal(label.affine, np.eye(4))
+    has_lost_header = np.array_equal(label.affine, np.eye(4)) and not label.segments
+    has_no_place = has_lost_header or not (label.oriented and like.oriented)
     # No tool crops a label to the image's own size: it was moved, or its axes were mixed up.
     is_moved = sorted(turned.shape) == sorted(like.shape) and not label.segments
     if turned.shape != like.shape and (has_no_place or is_moved or error > _GRID_TOLERANCE_VOXELS):
