@@ -14,9 +14,11 @@ from ..images.own_masks import is_unedited_own_mask
 from ..images.plausibility import check_image, has_placeholder_spacing
 from ..images.reading import read_scan
 from ..images.scan import Scan
+from ..images.slice_order import slice_order_doubts
 from ..model.task import Task
 from .cases import Case
 from .dataset_json import compare_with_task, descriptions_of
+from .declarations import declared_for, how_to_declare
 from .findings import Finding, problems_across
 from .labels.enclosures import enclosures
 from .labels.slicer import is_submitted
@@ -96,8 +98,12 @@ def _inspect_image(finding: Finding, scan: Scan, task: Task) -> None:
                 "its spacing of exactly 1 x 1 x 1 mm is implausible for so few slices, so its header was probably "
                 "lost; if it is right, set check_spacing: false in the task"
             )
-        if scan.doubts:
-            raise InputError(f"{'; '.join(scan.doubts)}. Export or convert it again, or leave it out")
+        doubts = [*scan.doubts, *(slice_order_doubts(scan) if task.is_volume else ())]
+        if doubts and not declared_for(finding.case.image).images_are_right:
+            raise InputError(
+                f"{'; '.join(doubts)}. Export it again or leave it out; or, if it is right as it is, "
+                f"{how_to_declare('images_are_right: true')}"
+            )
 
 
 def _inspect_label(finding: Finding, scan: Scan, task: Task) -> None:

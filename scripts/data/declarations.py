@@ -26,6 +26,7 @@ class Declarations(Schema):
         absent: the labels that truly occur in no case here.
         may_surround: the labels that truly surround a label which is usually around them.
         look_alikes: images of one site that look like copies are different scans, such as two frames of a cine.
+        images_are_right: the images may be used although their headers or the order of their slices are in doubt.
         masks_drawn_on: for a photograph that an EXIF tag turns, whether it was outlined as shown or as stored.
     """
 
@@ -36,6 +37,7 @@ class Declarations(Schema):
     absent: _Names = []
     may_surround: _Names = []
     look_alikes: bool = False
+    images_are_right: bool = False
     masks_drawn_on: Literal["shown", "stored"] | None = None
 
 

@@ -107,6 +107,18 @@ def test_an_unedited_prediction_is_not_the_truth_unless_a_person_submitted_it(tm
         truth.unlink()
 
 
+def test_slices_out_of_order_are_refused_and_a_sagittal_scan_is_not(tmp_path, prostate):
+    image, gland = phantom()
+    sagittal = np.array([[0, 0, 3, 0], [1.4, 0, 0, 0], [0, 1.4, 0, 0], [0, 0, 0, 1]])
+    save(tmp_path / "a.nii", image, sagittal), save(tmp_path / "a_seg.nii", gland, sagittal)
+    checked(tmp_path, prostate)
+    save(tmp_path / "a.nii", image.repeat(2, axis=2)), save(tmp_path / "a_seg.nii", gland.repeat(2, axis=2))
+    with pytest.raises(InputError, match=r"a\.nii: .*slice"):
+        checked(tmp_path, prostate)
+    (tmp_path / "dgseg.yaml").write_text("images_are_right: true")
+    checked(tmp_path, prostate)
+
+
 @pytest.fixture
 def nnunet(tmp_path):
     image, gland = phantom()
