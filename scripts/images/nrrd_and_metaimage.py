@@ -15,10 +15,10 @@ import numpy as np
 
 from ..errors import InputError
 from .lazy_itk import import_itk
-from .scan import LPS_TO_RAS, Scan, volume_shape
+from .scan import LPS_TO_RAS, Scan, describe_shape, refuse_oversize, volume_shape
 from .voxels import CUT_SHORT, Packing, read_voxels, skip, unpacking
 
-_MAX_HEADER_BYTES = 1 << 24
+_MAX_HEADER_BYTES = 1 << 22
 _VOXELS_END_THE_FILE = -1
 _NRRD_PACKINGS: dict[str, Packing] = {
     "raw": "raw",
@@ -62,18 +62,15 @@ class _Storage:
 
 
 def read_nrrd(path: Path) -> Scan:
-    pixels = _read_pixels(path, _nrrd_storage(path))
+    voxels = _read_flat(path, _nrrd_storage(path))
     reader = import_itk().NrrdImageIO.New()
-    affine = _read_geometry(reader, path)
-    oriented = reader.GetMetaDataDictionary().HasKey("NRRD_space")
-    return Scan(_read_with_itk(reader, path) if pixels is None else pixels, affine, oriented=oriented)
+    pixels, affine = _on_grid(voxels, reader, path)
+    return Scan(pixels, affine, oriented=reader.GetMetaDataDictionary().HasKey("NRRD_space"))
 
 
 def read_metaimage(path: Path) -> Scan:
-    pixels = _read_pixels(path, _metaimage_storage(path))
-    reader = import_itk().MetaImageIO.New()
-    affine = _read_geometry(reader, path)
-    return Scan(_read_with_itk(reader, path) if pixels is None else pixels, affine)
+    voxels = _read_flat(path, _metaimage_storage(path))
+    return Scan(*_on_grid(voxels, import_itk().MetaImageIO.New(), path))
 
 
 def data_files(header: Path) -> list[Path]:
@@ -143,60 +140,58 @@ def _with_channels(shape: tuple[int, ...], channels: int) -> tuple[int, ...]:
     return (*(*shape, 1)[:3], channels) if channels > 1 else shape
 
 
-def _read_pixels(path: Path, storage: _Storage) -> np.ndarray | None:
-    """None if the voxels are stored in a way that is left to itk."""
-    # The axis of a list or a vector may come first.
-    is_one_of_a_list = len(storage.shape) == 4 and storage.shape[0] == 1 and path.suffix.lower().startswith(".n")
-    shape, files = volume_shape(storage.shape[1:] if is_one_of_a_list else storage.shape), data_files(path)
+def _read_flat(path: Path, storage: _Storage) -> np.ndarray | None:
+    """The voxels in the order of the file, or None if they are stored in a way that is left to itk."""
+    refuse_oversize(storage.shape)
+    if min(storage.shape, default=0) < 1:
+        raise InputError(f"its header gives the size {describe_shape(storage.shape)}. Export it again")
+    count, files = math.prod(storage.shape), data_files(path)
     for file in files:
         if not file.is_file():
             raise InputError(f"its voxels belong in {file.name}, which is missing. Put that file beside it")
     if storage.packing is None:
-        if sum(file.stat().st_size for file in files or [path]) < math.prod(shape):
+        if sum(file.stat().st_size for file in files or [path]) < count:
             raise InputError(f"it has fewer voxels than its header promises, so {CUT_SHORT}")
         return None
     if not files:
         with path.open("rb") as stream:
             stream.seek(storage.start)
-            return _read_part(stream, path, storage, shape)
+            return _read_part(stream, path, storage, count)
     parts = []
     for file in files:
         try:
             with file.open("rb") as stream:
-                parts.append(_read_part(stream, file, storage, (math.prod(shape) // len(files),)))
+                parts.append(_read_part(stream, file, storage, count // len(files)))
         except InputError as error:
             raise InputError(f"in {file.name}, {error}") from None
-    return (parts[0] if len(parts) == 1 else np.concatenate(parts)).reshape(shape, order="F")
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
-def _read_part(stream: IO[bytes], file: Path, storage: _Storage, shape: tuple[int, ...]) -> np.ndarray:
+def _read_part(stream: IO[bytes], file: Path, storage: _Storage, count: int) -> np.ndarray:
     gap = storage.gap
     if gap == _VOXELS_END_THE_FILE:
-        gap = max(0, file.stat().st_size - stream.tell() - math.prod(shape) * storage.dtype.itemsize)
+        gap = max(0, file.stat().st_size - stream.tell() - count * storage.dtype.itemsize)
     with unpacking(stream, storage.packing or "raw") as unpacked:
         skip(unpacked, gap)
-        return read_voxels(unpacked, file, shape, storage.dtype)
+        return read_voxels(unpacked, file, (count,), storage.dtype)
 
 
-def _read_geometry(reader: Any, path: Path) -> np.ndarray:
+def _on_grid(voxels: np.ndarray | None, reader: Any, path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """A scan's pixels and affine."""
     reader.SetFileName(str(path))
     try:
         reader.ReadImageInformation()
     except RuntimeError as error:
         cause = str(error).strip().splitlines()[-1]
         raise InputError(f"its header cannot be understood ({cause}). Export it again") from None
-    volume_shape(_itk_shape(reader))
-    affine = np.eye(4)
-    for axis in range(min(3, reader.GetNumberOfDimensions())):
+    size = tuple(reader.GetDimensions(axis) for axis in range(reader.GetNumberOfDimensions()))
+    shape, affine = volume_shape(_with_channels(size, reader.GetNumberOfComponents())), np.eye(4)
+    for axis in range(min(3, len(size))):
         direction = np.array(reader.GetDirection(axis))[:3]
         affine[: len(direction), axis] = direction * reader.GetSpacing(axis)
         affine[axis, 3] = reader.GetOrigin(axis)
-    return LPS_TO_RAS @ affine
-
-
-def _itk_shape(reader: Any) -> tuple[int, ...]:
-    shape = tuple(reader.GetDimensions(axis) for axis in range(reader.GetNumberOfDimensions()))
-    return _with_channels(shape, reader.GetNumberOfComponents())
+    voxels = _read_with_itk(reader, path) if voxels is None else voxels
+    return voxels.reshape(shape, order="F"), LPS_TO_RAS @ affine
 
 
 def _read_with_itk(reader: Any, path: Path) -> np.ndarray:
@@ -205,4 +200,4 @@ def _read_with_itk(reader: Any, path: Path) -> np.ndarray:
     loader = itk.ImageFileReader[itk.Image[itk.F, reader.GetNumberOfDimensions()]]
     loader = loader.New(FileName=str(path), ImageIO=reader)
     loader.Update()
-    return itk.array_from_image(loader.GetOutput()).T.reshape(volume_shape(_itk_shape(reader)))
+    return itk.array_from_image(loader.GetOutput()).ravel()

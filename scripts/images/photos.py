@@ -109,12 +109,12 @@ def _check_strips(photo: Any, path: Path) -> None:
     tags, size = photo.tag_v2, path.stat().st_size
     starts = tags.get(TiffImagePlugin.STRIPOFFSETS) or tags.get(TiffImagePlugin.TILEOFFSETS, ())
     lengths = tags.get(TiffImagePlugin.STRIPBYTECOUNTS) or tags.get(TiffImagePlugin.TILEBYTECOUNTS, ())
-    strips = set(zip(starts, lengths, strict=False))
-    if not starts or any(start + length > size for start, length in strips):
+    strips = dict(zip(starts, lengths, strict=False))
+    if not starts or any(start + length > size for start, length in strips.items()):
         raise InputError(CUT_SHORT)
     if "deflate" in photo.info["compression"]:
         with path.open("rb") as stream:
-            for start, length in strips:
+            for start, length in strips.items():
                 stream.seek(start)
                 with unpacking(io.BytesIO(stream.read(length)), "deflate"):
                     pass
