@@ -1,7 +1,7 @@
 """Finding the images to segment."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -37,7 +37,7 @@ def find_inputs(paths: StrPath | Sequence[StrPath] | None) -> list[Input]:
         raise InputError(
             f"Found no images in {', '.join(map(str, given))}. Looked for {names.FORMATS}, labels aside.{first_skipped}"
         )
-    _refuse_clashes(inputs)
+    inputs = _with_distinct_outputs(inputs)
     searched = frozenset(Path(os.path.realpath(path)) for path in given if os.path.isdir(path))
     return [replace(item, searched=searched) for item in sorted(inputs, key=lambda item: item.name)]
 
@@ -132,11 +132,15 @@ def _among_labels(files: list[Path], others: Collection[Input], root: Path | Non
     return inputs
 
 
-def _refuse_clashes(inputs: list[Input]) -> None:
+def _with_distinct_outputs(inputs: list[Input]) -> list[Input]:
+    """`eye.dcm` may lie beside `eye.png`. Any other two inputs that would share an output are refused."""
+    # Case is ignored, as it is by the file systems that results get copied to.
+    uses = Counter(item.mask_name.casefold() for item in inputs)
+    inputs = [replace(item, keeps_suffix=uses[item.mask_name.casefold()] > 1) for item in inputs]
     by_output = defaultdict(list)
     for item in inputs:
         if item.may_be_segmented:
-            # Case is ignored, as it is by the file systems that results get copied to.
             by_output[item.mask_name.casefold()].append(item.name)
     if clashes := [" and ".join(clash) for clash in by_output.values() if len(clash) > 1]:
         raise InputError(f"These inputs would share one output, so rename or move one of each: {'; '.join(clashes)}.")
+    return inputs

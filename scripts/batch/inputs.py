@@ -22,6 +22,7 @@ class Input:
         name: its path below the folder that holds all inputs.
         skip: why it is listed but not segmented.
         fault: why it fails without being read.
+        keeps_suffix: its outputs' names keep its `.dcm`, which tells them from those of a converted copy.
         is_asked_for: the user named this series, so it is segmented whatever its headers suggest.
         searched: the folders that were searched for the batch. An earlier case that was not found in them is gone.
     """
@@ -30,6 +31,7 @@ class Input:
     source: Source
     skip: str = ""
     fault: str = ""
+    keeps_suffix: bool = False
     is_asked_for: bool = False
     searched: frozenset[Path] = frozenset()
 
@@ -60,7 +62,7 @@ class Input:
         if not isinstance(self.source, DicomSeries):
             return str(name.with_name(names.stem(name) or name.name))
         has_dicom_suffix = self.source.is_whole_file and name.suffix.lower() in DICOM_SUFFIXES
-        return str(name.with_suffix("") if has_dicom_suffix else name)
+        return str(name.with_suffix("") if has_dicom_suffix and not self.keeps_suffix else name)
 
     def output_name(self, ending: str) -> str:
         """The path of one of its masks or maps below the output folder."""

@@ -1,10 +1,13 @@
 """Telling a label from a scan that is only named like one."""
 
+import math
 from pathlib import Path
 from typing import Any, Literal
 
 import nibabel
+import nrrd
 import numpy as np
+from PIL import Image
 
 from ..errors import blaming
 from ..images import names
@@ -38,9 +41,19 @@ def appearance(file: Path) -> Appearance:
 
 def _shrinks_like_a_label(file: Path) -> bool:
     """Settles most labels by their header alone."""
-    if names.image_suffix(file) not in names.NIFTI_SUFFIXES:
-        return False
     with blaming(file):
+        return _unpacked_bytes(file) > _LABEL_COMPRESSION * file.stat().st_size
+
+
+def _unpacked_bytes(file: Path) -> int:
+    """At the least. It is 0 for formats that lose detail, or keep their voxels in a second file."""
+    suffix = names.image_suffix(file)
+    if suffix in names.NIFTI_SUFFIXES:
         image: Any = nibabel.load(file)
-        unpacked_bytes = np.prod(image.shape, dtype=float) * image.get_data_dtype().itemsize
-        return bool(unpacked_bytes > _LABEL_COMPRESSION * file.stat().st_size)
+        return math.prod(map(int, image.shape)) * int(image.get_data_dtype().itemsize)
+    if suffix == ".nrrd":
+        return math.prod(map(int, nrrd.read_header(str(file))["sizes"]))
+    if suffix == ".png":
+        with Image.open(file) as picture:
+            return math.prod(picture.size) * len(picture.getbands())
+    return 0

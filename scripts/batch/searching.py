@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from ..images.names import is_run_folder
@@ -30,11 +31,12 @@ class Search:
 def search(given: Sequence[Path]) -> Search:
     found = Search()
     seen: set[Path] = set()
+    real_folder = cache(_real)
     waiting = deque(sorted(given, key=os.path.islink))
     while waiting:
         path = waiting.popleft()
         is_folder = os.path.isdir(path)
-        place = _real(path) if is_folder else _real(path.parent) / path.name
+        place = real_folder(path) if is_folder else real_folder(path.parent) / path.name
         if place in seen:
             continue
         seen.add(place)

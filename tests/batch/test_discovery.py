@@ -2,15 +2,18 @@
 
 import io
 import os
+import shutil
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import pydicom
 import pytest
 from batch_support import in_own_process, noise, obey_permissions, outline, predict, small_scans, statuses
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from pydicom.data import get_testdata_file
 
 from dgseg.batch.discovery import find_inputs
 from dgseg.batch.lookalikes import appearance
@@ -91,6 +94,17 @@ def test_one_slice_is_refused_but_the_files_of_a_series_with_an_index_are_not(tm
     with pytest.raises(InputError, match="one DICOM slice"):
         find_inputs(series / "IM0")
     assert verdicts(list(series.iterdir())) == {"DICOMDIR": "skipped", "t2": "scan"}
+
+
+def test_a_dicom_file_that_is_a_case_may_lie_beside_its_converted_copy(tmp_path):
+    picture = tmp_path / "eye.dcm"
+    shutil.copy(get_testdata_file("SC_rgb_small_odd.dcm"), picture)
+    stored = pydicom.dcmread(picture)
+    stored.Modality, stored.SOPClassUID = "OP", pydicom.uid.OphthalmicPhotography8BitImageStorage
+    stored.save_as(picture)
+    assert [item.mask_name for item in find_inputs(picture)] == ["eye_seg.png"]
+    eye(0)[0].save(tmp_path / "eye.png")
+    assert [item.mask_name for item in find_inputs(tmp_path)] == ["eye.dcm_seg.png", "eye_seg.png"]
 
 
 def _png(picture):
