@@ -132,6 +132,9 @@ def test_the_same_mask_in_world_space(out, name):
     # The padding covers part of the image, so that one scan is not quite the same.
     assert overlap(mask.get_fdata(), clean.get_fdata()) > (0.97 if name == "padded.nii" else 0.995)
     np.testing.assert_allclose(mask.affine, clean.affine, atol=0.01)
+    if name == "two_forms.nii":  # its header gives two voxel sizes
+        assert cases(out)[name]["status"] == "review"
+        return
     assert name == "padded.nii" or cases(out)[name]["status"] == cases(out)["clean.nii.gz"]["status"]
     confidence, expected = (float(cases(out)[case]["confidence"]) for case in (name, "clean.nii.gz"))
     assert confidence == pytest.approx(expected, abs=0.05)
