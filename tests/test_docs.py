@@ -3,7 +3,7 @@ import re
 import pytest
 
 from dgseg.benchmark.records import read_records
-from dgseg.benchmark.tables import build_table
+from dgseg.benchmark.tables import build_table, formatted
 from dgseg.cli.main import build_parser
 from dgseg.settings.overlays import load_task
 from support import REPO, phantom, save
@@ -42,7 +42,8 @@ def test_the_example_task_file_loads(tmp_path):
 )
 def test_the_published_tables_follow_from_the_records(name, folder, score):
     page = re.sub(" +", " ", (REPO / "docs" / name).read_text())
-    for line in build_table(read_records(REPO / "benchmarks" / "studies" / folder), "strict", score):
+    table = build_table(read_records(REPO / "benchmarks" / "studies" / folder), "strict", score)
+    for line in [list(table[0]), *formatted(table)]:
         assert re.sub(" +", " ", " | ".join(line)) in page
 
 

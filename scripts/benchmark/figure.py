@@ -23,8 +23,8 @@ def write_figure(folder: Path) -> None:
     figure.suptitle("blue, green: predicted; yellow: true; orange: uncertainty")
     for (row, column), axes in np.ndenumerate(figure.subplots(len(sites), len(variants), squeeze=False)):
         axes.set(xticks=[], yticks=[])
-        axes.set_title(variants[column] * (row == 0), parse_math=False, fontsize="medium")
-        axes.set_ylabel(sites[row] * (column == 0), parse_math=False)
+        axes.set_title(variants[column] if row == 0 else "", parse_math=False, fontsize="medium")
+        axes.set_ylabel(sites[row] if column == 0 else "", parse_math=False)
         if path := pictures.get((sites[row], variants[column])):
             axes.imshow(np.asarray(Image.open(path)))
     with atomic_write(folder / "comparison.png") as stream:

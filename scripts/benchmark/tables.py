@@ -1,125 +1,119 @@
-"""Result tables, from records alone."""
+"""Result tables as Markdown, CSV and LaTeX."""
 
-import re
-from collections import defaultdict
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
+from tabulate import tabulate
 
 from ..errors import InputError
-from ..evaluation.protocols import find_protocol
+from ..evaluation.protocols import Protocol, find_protocol
 from ..evaluation.summary import as_markdown
 from ..system.files import write_bytes, write_csv
-from .grid import REFERENCE
 from .records import Record, read_records
+from .standings import Estimate, Standing, standings
+from .variants import BASELINE
 
-_RESAMPLES = 2000
-_NAMED_IN_LATEX = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "<": "less", ">": "greater", "|": "bar"}
-_LATEX = {ord(sign): rf"\{sign}" for sign in "&%$#_{}"} | {ord(s): rf"\text{n}{{}}" for s, n in _NAMED_IN_LATEX.items()}
-# For each site, (cases, structures) scores, averaged over seeds; infinite ones are masked.
-BySite = dict[str, np.ma.MaskedArray]
+logger = logging.getLogger("dgseg")
+Cell = str | int | float | None
+# The cells of one variant, by their headings.
+Line = dict[str, Cell]
+_DECIMALS = 2
 
 
 def write_tables(folder: Path, protocol_name: str) -> str:
-    """Dice and ASD as Markdown, CSV and LaTeX under `tables/`. Returns the Markdown."""
+    """Dice and ASD under `tables/`. Returns the Markdown."""
     protocol, records = find_protocol(protocol_name), read_records(folder)
     if not records:
         raise InputError(f"There are no benchmark records in {folder / 'records'}.")
+    _check_rows(records, folder)
     pages = []
-    for score in [column for column in records[0].scores[protocol.name][0] if column == "dice" or "asd" in column]:
-        table, stem = build_table(records, protocol.name, score), f"{protocol.name}_{score}"
-        measure, _, unit = score.replace("asd", "ASD").replace("one_way_", "one-way ").partition("_")
-        caption = (
-            f"{measure[0].upper()}{measure[1:]} ({unit or '%'}). Protocol: {protocol.name} ({protocol.description}). "
-            "Brackets: 95% bootstrap intervals over cases within sites, with seeds averaged."
-        )
-        if unit:
-            caption += " Infinite distances, from the masks counted as empty, are left out."
-        pages.append(f"{caption}\n\n{as_markdown(table)}\n")
-        write_bytes(folder / "tables" / f"{stem}.md", pages[-1].encode())
-        write_bytes(folder / "tables" / f"{stem}.tex", _as_latex(table, caption).encode())
-        rows = [
-            {**dict(zip(table[0], map(_number, line), strict=True)), "protocol": protocol.name} for line in table[1:]
-        ]
-        write_csv(folder / "tables" / f"{stem}.csv", list(rows[0]), rows)
+    for score in [name for name in records[0].scores[protocol.name][0].scores if name == "dice" or "asd" in name]:
+        table, caption = build_table(records, protocol.name, score), _caption(protocol, score)
+        stem = folder / "tables" / f"{protocol.name}_{score}"
+        pages.append(f"{caption}\n\n{as_markdown(list(table[0]), formatted(table))}\n")
+        for suffix, text in ((".md", pages[-1]), (".tex", _as_latex(table, caption))):
+            write_bytes(stem.with_suffix(suffix), text.encode(errors="backslashreplace"))
+        rows = [{**_rounded(line), "protocol": protocol.name} for line in table]
+        write_csv(stem.with_suffix(".csv"), list(rows[0]), rows)
     return "\n".join(pages)
 
 
-def build_table(records: Sequence[Record], protocol: str, score: str) -> list[list[str]]:
-    """A line per variant. The mean over sites is given only where every site has a record."""
-    sites = sorted({record.site for record in records})
-    structures = list(dict.fromkeys(row["structure"] for row in records[0].scores[protocol]))
-    headings = [site if len(structures) == 1 else f"{site} {structure}" for site in sites for structure in structures]
-    table = [["variant", *headings, "mean", "interval", f"minus {REFERENCE}", "its interval", "seeds", "empty"]]
-    by_variant = defaultdict(list)
-    for record in sorted(records, key=lambda record: record.variant != REFERENCE):
-        by_variant[record.variant].append(record)
-    for variant, own in by_variant.items():
-        scores = _by_site(own, protocol, score)
-        cells = [
-            _shown(scores[site][:, k].mean()) if site in scores else ""
-            for site in sites
-            for k in range(len(structures))
-        ]
-        # A difference is paired: the same cases, sites and seeds on both sides.
-        shared = {(r.site, r.seed) for r in own} & {(r.site, r.seed) for r in by_variant.get(REFERENCE, ())}
-        ours, theirs = (
-            _by_site([r for r in side if (r.site, r.seed) in shared], protocol, score)
-            for side in (own, by_variant.get(REFERENCE, []))
-        )
-        difference = {site: ours[site] - theirs[site] for site in ours if variant != REFERENCE}
-        seeds = sorted({sum(record.site == site for record in own) for site in scores})
-        empty = sum(row["empty_prediction"] for record in own for row in record.scores[protocol])
-        summary = [*_mean_and_interval(scores, sites), *_mean_and_interval(difference, sites)]
-        table.append(
-            [variant, *cells, *summary, " to ".join(map(str, dict.fromkeys((seeds[0], seeds[-1])))), str(empty)]
-        )
-    return table
+def build_table(records: Sequence[Record], protocol: str, score: str) -> list[Line]:
+    return [_line(standing) for standing in standings(records, protocol, score)]
 
 
-def _by_site(records: Sequence[Record], protocol: str, score: str) -> BySite:
-    runs = defaultdict(list)
+def formatted(table: Sequence[Line]) -> list[list[str]]:
+    return [[_shown(cell) for cell in line.values()] for line in table]
+
+
+def _check_rows(records: Sequence[Record], folder: Path) -> None:
+    """Records may have been copied together by hand, or written by a release that checked less."""
+    budgets: dict[str, str] = {}
     for record in records:
-        rows = record.scores[protocol]
-        runs[record.site].append(
-            np.reshape([row[score] for row in rows], (-1, len({row["structure"] for row in rows})))
-        )
-    scale = 100 if score == "dice" else 1
-    return {site: np.ma.masked_invalid(scores).mean(axis=0) * scale for site, scores in runs.items()}
+        budget = record.settings.budget
+        if budget and budgets.setdefault(record.variant, budget) != budget:
+            raise InputError(
+                f"{folder / 'records' / record.variant} mixes runs of {budgets[record.variant]} and of {budget}. "
+                "Keep each budget in a folder of its own."
+            )
+    trained = {record.settings.method.lower() for record in records if record.variant == BASELINE}
+    for method in sorted(trained - {BASELINE}):
+        logger.warning("The row %s was trained with the method %s, so it is no baseline.", BASELINE, method)
 
 
-def _mean_and_interval(scores: BySite, sites: Sequence[str]) -> tuple[str, str]:
-    if set(scores) != set(sites):
-        return "", ""
-    # Cells first: a case's own mean would gain from a hard structure that was not found.
-    cells = np.ma.stack([scores[site].mean(axis=0) for site in sites])
-    if np.ma.is_masked(cells):
-        return "", ""
-    random = np.random.default_rng(0)
-    draws = [scores[site][random.choice(len(scores[site]), (_RESAMPLES, len(scores[site])))] for site in sites]
-    resampled = np.mean([draw.mean(axis=1).filled(np.nan) for draw in draws], axis=(0, 2))
-    return f"{cells.mean():.2f}", "[{:.2f}, {:.2f}]".format(*np.nanpercentile(resampled, [2.5, 97.5]))
+def _line(standing: Standing) -> Line:
+    fewest, most = min(standing.seeds), max(standing.seeds)
+    summary: Line = {
+        "mean": standing.overall.mean if standing.overall else None,
+        "interval": _interval(standing.overall),
+        f"minus {BASELINE}": standing.over_baseline.mean if standing.over_baseline else None,
+        "its interval": _interval(standing.over_baseline),
+        "seeds": most if fewest == most else f"{fewest} to {most}",
+        "empty": standing.empty,
+    }
+    has_one_structure = len({structure for _, structure in standing.means}) == 1
+    line: Line = {"variant": standing.variant}
+    for (site, structure), mean in standing.means.items():
+        heading = site if has_one_structure else f"{site} {structure}"
+        is_taken = heading in ("variant", "protocol", *summary)
+        line[f"site {heading}" if is_taken else heading] = mean
+    return line | summary
 
 
-def _shown(mean: float) -> str:
-    return "" if np.ma.is_masked(mean) else f"{mean:.2f}"
+def _interval(estimate: Estimate | None) -> str | None:
+    return f"[{_shown(estimate.low)}, {_shown(estimate.high)}]" if estimate else None
 
 
-def _number(cell: str) -> float | str:
-    return float(cell) if re.fullmatch(r"-?\d+\.\d+", cell) else cell
+def _shown(cell: Cell) -> str:
+    if isinstance(cell, float):
+        return f"{cell:.{_DECIMALS}f}"
+    return "" if cell is None else str(cell)
 
 
-def _as_latex(table: list[list[str]], caption: str) -> str:
-    head, *body = (" & ".join(f"{{{cell.translate(_LATEX)}}}" for cell in line) + r" \\" for line in table)
-    layout = "l" + "r" * (len(table[0]) - 1)
+def _rounded(line: Line) -> Line:
+    return {heading: round(cell, _DECIMALS) if isinstance(cell, float) else cell for heading, cell in line.items()}
+
+
+def _caption(protocol: Protocol, score: str) -> str:
+    measure, _, unit = score.replace("asd", "ASD").replace("one_way_", "one-way ").partition("_")
+    caption = (
+        f"{measure[0].upper()}{measure[1:]} ({unit or '%'}). Protocol: {protocol.name} ({protocol.description}). "
+        "Brackets: 95% bootstrap intervals over cases within sites, with seeds averaged."
+    )
+    return f"{caption} Infinite distances, from the masks counted as empty, are left out." if unit else caption
+
+
+def _as_latex(table: Sequence[Line], caption: str) -> str:
+    headings = [" ".join(heading.split()) for heading in table[0]]
+    alignment = ["left", *("right" for _ in headings[1:])]
+    tabular = tabulate(formatted(table), headings, "latex", disable_numparse=True, colalign=alignment)
     lines = [
         r"\begin{table}  % needs \usepackage{graphicx}",
-        rf"\caption{{{caption.translate(_LATEX)}}}",
+        r"\caption{" + caption.replace("%", r"\%") + "}",
         r"\resizebox{\linewidth}{!}{%",
-        rf"\begin{{tabular}}{{{layout}}}",
-        r"\hline",
-        head,
-        r"\hline",
+        # tabulate escapes every other sign. LaTeX's default font would print this one as a dash.
+        tabular.replace("|", r"\textbar{}") + "}",
+        r"\end{table}",
     ]
-    return "\n".join([*lines, *body, r"\hline", r"\end{tabular}}", r"\end{table}", ""])
+    return "\n".join(lines) + "\n"

@@ -3,9 +3,11 @@
 from argparse import Namespace
 from pathlib import Path
 
+from ..benchmark.executors import run_jobs
 from ..benchmark.figure import write_figure
-from ..benchmark.grid import Job, expand, read_grids
-from ..benchmark.jobs import digest_data, obstacle, refuse_other_records, run_jobs
+from ..benchmark.grid import Job, Study, expand, read_grids
+from ..benchmark.jobs import obstacle, run_job
+from ..benchmark.pooling import digest_data, refuse_unlike_runs
 from ..benchmark.records import record_file
 from ..benchmark.tables import write_tables
 from ..data.check import check_cases
@@ -21,7 +23,7 @@ def benchmark(options: Namespace, overrides: Config) -> None:
         pending = _plan(options, overrides, folder)
         if options.dry_run:
             return
-        outcomes = run_jobs(pending, folder, options.executor, options.parallel, dict(options.submitit))
+        outcomes = run_jobs(run_job, pending, options.executor, options.parallel, dict(options.submitit))
         failures = [f"  - {job.name}: {cause}" for job, cause in zip(pending, outcomes, strict=True) if cause]
     if not failures or (folder / "records").exists():
         print(write_tables(folder, options.protocol))
@@ -34,12 +36,14 @@ def _plan(options: Namespace, overrides: Config, folder: Path) -> list[Job]:
     task, data = load_task(options.task), Path(options.data).absolute()
     cases = find_cases(data, task)
     sites = [match_site(site, cases) for site in options.sites] if options.sites else sorted({c.site for c in cases})
-    variants, digest = read_grids(options.grid), digest_data(check_cases(cases, task))
-    jobs = expand(variants, sites, options.seeds, data, digest, options.task, options.recipe, overrides)
-    refuse_other_records(jobs, folder)
+    grids = read_grids(options.grid)
+    study = Study(folder, data, digest_data(check_cases(cases, task)), options.task, options.recipe, overrides)
+    jobs = expand(study, grids, sites, options.seeds)
+    refuse_unlike_runs(grids, jobs[0])
     pending = []
     for job in jobs:
-        state = "finished" if record_file(folder, job.name).exists() else obstacle(job, folder)
+        state = "finished" if record_file(folder, job.name).exists() else obstacle(job)
         print(f"{job.name}: {state or 'to run'}")
-        pending += [] if state else [job]
+        if not state:
+            pending.append(job)
     return pending

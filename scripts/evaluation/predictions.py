@@ -30,7 +30,9 @@ def match_predictions(folder: Path, cases: Sequence[Case], every_case: Sequence[
     for case in cases:
         *case_folders, _ = case.name.lower().split("/")
         # A mask under no site's folder will do, unless two of the scored sites could claim it.
-        fitting_sites = [{case.site.lower()}, *[set()] * (sharing[case.name.lower()] == 1)]
+        fitting_sites = [{case.site.lower()}]
+        if sharing[case.name.lower()] == 1:
+            fitting_sites.append(set())
         found = [
             file
             for file in by_stem[_case_stem(case.image)]

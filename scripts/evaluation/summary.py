@@ -8,12 +8,16 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from tabulate import tabulate
+
 from ..system.files import write_bytes, write_csv
 from .protocols import Protocol
 
 METRICS_FILE = "metrics.csv"
 Row = dict[str, Any]
 _NOT_AVERAGED = ("site", "case", "structure", "empty_prediction", "confidence", "seen_in_training", "protocol")
+# What Markdown would act on: these signs, the "(" of a link, and an underscore at the edge of a word.
+_MARKUP = re.compile(r"[|<>*`~&\\]|(?<=\])\(|(?<![^\W_])_|_(?![^\W_])")
 
 
 def write_scores(folder: Path, rows: Sequence[Row], protocol: Protocol) -> str:
@@ -30,24 +34,30 @@ def summarise(rows: Sequence[Row], protocol: Protocol) -> str:
     groups: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         groups[row["structure"]][row["site"]].append(row)
-    table = [["site", "structure", "cases", "empty", *scores]]
+    lines = []
     for structure, sites in groups.items():
-        lines = [(site, [cases]) for site, cases in sites.items()]
-        for site, members in lines + [("mean of sites", list(sites.values()))] * (len(sites) > 1):
-            cases = [row for member in members for row in member]
-            seen = " (SEEN IN TRAINING)" * any(row.get("seen_in_training") for row in cases)
-            counts = [str(len(cases)), str(sum(row["empty_prediction"] for row in cases))]
-            table.append([site + seen, structure, *counts, *(_mean(members, s) for s in scores)])
-    warning = "\nThe model was trained on the marked sites, so their scores are not held-out scores.\n"
-    seen_any = any(row.get("seen_in_training") for row in rows)
-    return f"Protocol: {protocol.name} ({protocol.description}).\n\n{as_markdown(table)}\n{warning * seen_any}"
+        lines += [_line(site, structure, [cases], scores) for site, cases in sites.items()]
+        if len(sites) > 1:
+            lines.append(_line("mean of sites", structure, list(sites.values()), scores))
+    table = as_markdown(["site", "structure", "cases", "empty", *scores], lines)
+    summary = f"Protocol: {protocol.name} ({protocol.description}).\n\n{table}\n"
+    if any(row.get("seen_in_training") for row in rows):
+        summary += "\nThe model was trained on the marked sites, so their scores are not held-out scores.\n"
+    return summary
 
 
-def as_markdown(table: list[list[str]]) -> str:
-    lines = [list(map(_as_text, line)) for line in table]
-    lines.insert(1, ["---"] * len(table[0]))
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+def as_markdown(headings: Sequence[str], lines: Sequence[Sequence[str]]) -> str:
+    """Every cell stays the text that it is: a site "007" is no number, and "*A*" is not emphasised."""
+    cells = [[_escaped(cell) for cell in line] for line in lines]
+    return tabulate(cells, [_escaped(heading) for heading in headings], "github", disable_numparse=True)
+
+
+def _line(name: str, structure: str, sites: list[list[Row]], scores: Sequence[str]) -> list[str]:
+    cases = [row for rows in sites for row in rows]
+    if any(row.get("seen_in_training") for row in cases):
+        name += " (SEEN IN TRAINING)"
+    empty = sum(row["empty_prediction"] for row in cases)
+    return [name, structure, str(len(cases)), str(empty), *(_mean(sites, score) for score in scores)]
 
 
 def _mean(sites: list[list[Row]], column: str) -> str:
@@ -58,5 +68,5 @@ def _mean(sites: list[list[Row]], column: str) -> str:
     return f"{shown} and {infinite} infinite" if infinite else shown
 
 
-def _as_text(name: str) -> str:
-    return re.sub(r"([|<>*`\\]|(?<=\])\()", r"\\\1", " ".join(name.split()))
+def _escaped(name: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", " ".join(name.split()))

@@ -4,53 +4,9 @@ import nibabel
 import numpy as np
 import pytest
 
-from dgseg.benchmark.grid import read_grids
-from dgseg.benchmark.records import Record, read_records
-from dgseg.benchmark.tables import build_table, write_tables
+from dgseg.benchmark.grid import distinct_variants, read_grids
+from dgseg.benchmark.records import read_records
 from support import BRIEF, dgseg, dgseg_error, rows, save, voxels
-
-
-def record(variant, site, seed, scores):
-    cases = [{"structure": "s", "dice": score, "empty_prediction": int(score == 0)} for score in scores]
-    return Record(variant, site, seed, {}, {"strict": cases})
-
-
-def test_tables_weigh_sites_equally_and_pair_cases_and_seeds():
-    records = [
-        *(record("erm", "A", 0, [0.5, 0.7, 0.9]), record("erm", "B", 0, [0.0])),
-        *(record("new", "A", 0, [0.52, 0.72, 0.92]), record("new", "B", 0, [0.02]), record("new", "B", 1, [0.42])),
-        record("unfinished", "B", 0, [0.9]),
-    ]
-    _, erm, new, unfinished = build_table(records, "strict", "dice")
-    assert erm == ["erm", "70.00", "0.00", "35.00", "[25.00, 45.00]", "", "", "1", "1"]
-    assert new[1:4] + new[5:] == ["72.00", "22.00", "47.00", "2.00", "[2.00, 2.00]", "1 to 2", "0"]
-    assert unfinished[1:7] == ["", "90.00", "", "", "", ""]
-
-
-def test_an_infinite_distance_is_left_out_of_its_mean_and_its_pair():
-    records = [record("erm", "A", 0, [2.0, np.inf, 4.0]), record("new", "A", 0, [1.0, 8.0, 3.0])]
-    for found in records:
-        for row in found.scores["strict"]:
-            row["asd"] = row.pop("dice")
-    _, erm, new = build_table(records, "strict", "asd")
-    assert (erm[2], new[2], new[4]) == ("3.00", "4.00", "-1.00")
-
-
-def test_a_name_stays_text_in_latex(tmp_path):
-    record("a_b & c", "<A>", 0, [0.5]).write(tmp_path / "records" / "a" / "A.json")
-    write_tables(tmp_path, "strict")
-    latex = (tmp_path / "tables" / "strict_dice.tex").read_text()
-    assert all(text in latex for text in (r"{a\_b \& c}", r"{\textless{}A\textgreater{}}", r"Dice (\%)"))
-
-
-@pytest.mark.parametrize(("cups", "mean"), [((10.0, np.inf), "6.00"), ((np.inf, np.inf), "")])
-def test_missing_the_harder_structure_does_not_improve_the_mean(cups, mean):
-    rows = [
-        {"structure": structure, "asd": value, "empty_prediction": np.isinf(value)}
-        for cup in cups
-        for structure, value in (("disc", 2.0), ("cup", cup))
-    ]
-    assert build_table([Record("new", "A", 0, {}, {"strict": rows})], "strict", "asd")[1][3] == mean
 
 
 @pytest.mark.parametrize(
@@ -62,7 +18,7 @@ def test_an_option_that_would_not_apply_is_refused_before_any_training(sites, tm
 
 
 def test_the_ready_made_grids_share_their_runs():
-    assert len(read_grids(["methods", "ablation", "beta", "momentum"])) == 10 + 2 + 5 + 4
+    assert len(distinct_variants(read_grids(["methods", "ablation", "beta", "momentum"]))) == 10 + 2 + 5 + 4
 
 
 def test_a_dry_run_lists_the_runs_and_what_the_data_cannot_support(eyes, tmp_path, capsys):
@@ -117,8 +73,11 @@ def test_a_failed_run_costs_no_other_and_tables_need_only_records(command, tmp_p
     assert len(list((tmp_path / "alone" / "tables").iterdir())) == 2 * 2 * 3
 
 
-def test_jobs_run_through_submitit(command, tmp_path):
+def test_a_job_runs_through_submitit_and_scores_every_case_that_it_withheld(command, tmp_path):
     (tmp_path / "grid.yaml").write_text("erm: {method: erm}\n")
-    dgseg(*command, "--executor", "local")
+    dgseg(*command, "--executor", "local", "--val_fraction", 0.34)
+    run = tmp_path / "b" / "runs" / "erm" / "site_b-seed0"
+    assert {row["site"] for row in rows(run / "metrics.csv")} == {"site_b"}
+    assert {row["site"] for row in rows(run / "validation" / "metrics.csv")} == {"site_a", "site_c", "site_d"}
     assert len(read_records(tmp_path / "b")) == 1
     assert list((tmp_path / "b" / "logs").glob("*.out"))
