@@ -1,17 +1,59 @@
-"""The shipped weights, on real images where those are present."""
+"""The shipped weights: on drawings, and on real images where those are present."""
 
 import nibabel
 import numpy as np
 import pytest
+from lifelike import pelvis, retina
 from PIL import Image
 
 import dgseg
+from dgseg.model.folder import find_model
+from dgseg.networks.building import build_network
+from dgseg.segmenting.ensemble import Ensemble
+from dgseg.system.randomness import seeded
 from support import SAMPLE_DATA, needs_sample_data, overlap, phantom, save, voxels
 
 
 @pytest.fixture(scope="module")
 def prostate_model():
     return dgseg.Predictor("prostate")
+
+
+def gland_dice(model, folder, seed):
+    image, gland, affine = pelvis(seed)
+    return overlap(model(save(folder / "pelvis.nii", image, affine)).mask, gland)
+
+
+def disc_and_cup_dice(model, folder, seed):
+    """The lower of the two."""
+    photo, disc, cup = retina(seed)
+    photo.save(folder / "retina.png")
+    found = model.task.to_structures(model(folder / "retina.png").mask)[..., 0]
+    return min(overlap(found[0].T, disc), overlap(found[1].T, cup))
+
+
+DRAWINGS = {"prostate": (gland_dice, 0.72), "fundus": (disc_and_cup_dice, 0.85)}
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("name", DRAWINGS)
+def test_the_shipped_weights_find_a_drawn_organ(name, seed, tmp_path):
+    dice, least = DRAWINGS[name]
+    assert dice(Ensemble.load(name), tmp_path, seed) > least
+
+
+@pytest.mark.parametrize("weights", ["random", "swapped"])
+@pytest.mark.parametrize(("name", "other"), [("prostate", "fundus"), ("fundus", "prostate")])
+def test_other_weights_do_not_find_it(name, other, weights, tmp_path):
+    """So the drawings test the weights, and not just the search and the clean-up around them."""
+    model, (dice, least) = Ensemble.load(name), DRAWINGS[name]
+    with seeded(0):
+        untrained = build_network(model.plan.network, find_model(name).root)
+    donor = (untrained if weights == "random" else Ensemble.load(other).members[0].network).state_dict()
+    for key, tensor in model.members[0].network.state_dict().items():
+        # The two heads differ in their number of structures.
+        tensor.copy_(donor[key] if donor[key].shape == tensor.shape else donor[key][:1])
+    assert dice(model, tmp_path, seed=1) < least - 0.2
 
 
 @needs_sample_data
