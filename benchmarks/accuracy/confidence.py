@@ -4,7 +4,6 @@ python benchmarks/accuracy/confidence.py DATA RUN... > confidence.csv     each R
 """
 
 import csv
-import json
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -18,8 +17,9 @@ from dgseg.data.split import find_cases
 from dgseg.evaluation.metrics import dice
 from dgseg.images.reading import read_scan
 from dgseg.images.scan import Scan
-from dgseg.segmenting.model import load_ensemble
+from dgseg.segmenting.ensemble import Ensemble
 from dgseg.segmenting.segmentation import as_fraction
+from dgseg.training.run_record import RunRecord
 
 
 def wide_field(image, truth, spacing, random):
@@ -104,8 +104,8 @@ def near_boundary(truth, spacing):
 def main(data, runs):
     rows, band = [], []
     for run in map(Path, runs):
-        model = load_ensemble(run)
-        site = json.loads((run / "run.json").read_text())["split"]["test"][0]["site"]
+        model = Ensemble.load(run)
+        site = RunRecord.of(run).split["test"][0]["site"]
         for case in [case for case in find_cases(data, model.task) if case.site == site]:
             scan = read_scan(case.image)
             original = scan.pixels[0].astype("f"), case.read_mask(scan, model.task) > 0, scan.spacing

@@ -14,7 +14,7 @@ import torch
 from PIL import Image
 from timing import DGSEG, link, run, scans_in
 
-RECORDS = Path(__file__).parents[2] / "docs" / "benchmark" / "prostate"
+RECORDS = Path(__file__).resolve().parents[1] / "studies" / "prostate"
 BRIEF = ("--epochs", 1, "--val_fraction", 0)
 
 

@@ -2,9 +2,10 @@
 
 python benchmarks/speed/paper_step.py [SIDE [DEVICE]]
 
-Each side runs in its own process, on the same random batch.
+Each version runs in its own process, on the same random batch.
 """
 
+import argparse
 import copy
 import statistics
 import subprocess
@@ -15,7 +16,7 @@ import torch
 import torch.nn.functional as F
 from timing import seconds
 
-from dgseg.system.hardware import has_native_bf16
+from dgseg.system.hardware import uses_bfloat16
 
 BATCH, STEPS = 8, 3
 
@@ -66,20 +67,18 @@ def plain_step(batch, device):
 
 def our_step(batch, device):
     """The recipe's own trainer and teacher handler, on one fixed batch."""
-    from monai.bundle import ConfigParser
-
-    from dgseg.settings.merging import merged_config
-    from dgseg.settings.overlays import training_layers
+    from dgseg.settings.merging import Entries
+    from dgseg.training.setup import set_up
 
     class OneBatch(list):
         epoch_length = 1
 
-    config = merged_config(training_layers(None, "paper", None), {"device": device, "epochs": 1})
+    setup = set_up({"device": device}, recipe="paper", options={"epochs": 1})
+    config = setup.config
     teacher = [h for h in config["train"]["handlers"] if h["_target_"].endswith("EmaTeacherHandler")]
-    config["train"]["trainer"] |= {"train_handlers": teacher, "train_data_loader": "$loader"}
-    parser = ConfigParser(config)
-    parser.globals["loader"] = OneBatch([batch])
-    return parser.get_parsed_content("train::trainer").run
+    config["train"]["trainer"] |= {"train_handlers": teacher, "train_data_loader": "$@one_batch()"}
+    entries = Entries(config, task=setup.plan.task, plan=setup.plan, one_batch=lambda: OneBatch([batch]))
+    return entries["train::trainer"].run
 
 
 def measure(name, side, device):
@@ -95,11 +94,14 @@ def measure(name, side, device):
 
 
 if __name__ == "__main__":
-    side, device, name = [*sys.argv[1:], *("384", "cpu", None)[len(sys.argv) - 1 :]]
+    parser = argparse.ArgumentParser(description=__doc__)
+    for argument, default in {"side": "384", "device": "cpu", "name": None}.items():
+        parser.add_argument(argument, nargs="?", default=default)
+    side, device, name = vars(parser.parse_args()).values()
     if name:
         print(measure(name, int(side), device))
     else:
         outputs = (subprocess.check_output([sys.executable, __file__, side, device, n]) for n in ("plain", "ours"))
         plain, ours = (float(output.split()[-1]) for output in outputs)
-        precision = "bf16" if has_native_bf16(torch.device(device)) else "float32"
+        precision = "bf16" if uses_bfloat16(torch.device(device), "auto") else "float32"
         print(f"{side} x {side} on {device}: plain {plain:.2f} s, ours ({precision}) {ours:.2f} s; {plain / ours:.2f}x")
