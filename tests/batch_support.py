@@ -1,6 +1,7 @@
 """A model that needs no training, small scans for it, and commands that run under hard conditions."""
 
 import ctypes
+import logging
 import multiprocessing
 import os
 import sys
@@ -84,6 +85,16 @@ def predict_error(*arguments, **options):
     with pytest.raises(InputError) as stopped:
         predict(*arguments, **options)
     return str(stopped.value)
+
+
+def summary_of(caplog, *arguments):
+    """The closing line of a command whose own inputs do not fail."""
+    logger = logging.getLogger("dgseg")
+    logger.addHandler(caplog.handler)
+    with caplog.at_level(logging.INFO, "dgseg"):
+        predict(*arguments)
+    logger.removeHandler(caplog.handler)
+    return caplog.messages[-1]
 
 
 def statuses(out):

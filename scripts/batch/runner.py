@@ -45,8 +45,7 @@ def run_batch(
     Args:
         series: the DICOM series to take, by number, description, UID or case name; the others are skipped.
 
-    Returns the rows of these inputs. Once all is written, raises `InputError` if all were skipped, or if the folder
-    lists a failure, be it of an earlier command.
+    Returns the rows of these inputs. Once all is written, raises `InputError` if one failed or all were skipped.
     """
     if dicom_seg:
         require_extra("DICOM SEG", "highdicom", "dicom-seg")
@@ -210,7 +209,7 @@ def _conclude(rows: list[CaseRow], listed: list[CaseRow], output_dir: Path) -> N
         summary += f" Not mended yet: {failed_before[0]}{', and more' if len(failed_before) > 1 else ''}."
     if rows and all(row.status == "skipped" for row in rows):
         raise InputError(f"Nothing was segmented. {rows[0].case}: {rows[0].message}. {summary} {where}")
-    if any(row.status == "failed" for row in listed):
+    if any(row.status == "failed" for row in rows):
         raise InputError(f"{summary} {where}")
     logger.info("%s %s", summary, where)
 

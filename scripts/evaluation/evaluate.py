@@ -30,6 +30,7 @@ from .summary import METRICS_FILE, Row, summarise, write_scores
 
 logger = logging.getLogger("dgseg")
 _EXAMPLES_FILE = "examples.png"
+_MOST_VOXELS_EQUAL_BY_SKILL = 2000  # a small, plain object can be outlined exactly
 
 
 def evaluate(
@@ -91,6 +92,11 @@ def score_model(
     for case in tqdm(cases, "Scoring", unit="case", leave=False, disable=None):
         result = ensemble(case.source)
         truth, marks = case.read_mask(result.scan, ensemble.task), (result.scan.fingerprint(), likeness(result.scan))
+        if np.count_nonzero(truth) > _MOST_VOXELS_EQUAL_BY_SKILL and np.array_equal(truth, result.mask):
+            raise InputError(
+                f"{case.label}: it equals this model's own mask in every voxel, so it is a prediction that was saved "
+                "again, and cannot score the model. Correct it by hand, or leave the case out."
+            )
         seen = any(was_seen(member.provenance, case.site, *marks) for member in ensemble.members)
         scored = score_case(case, result.scan, ensemble.task, result.mask, result.levels, truth, protocol)
         rows += [{**row, "confidence": result.confidence, "seen_in_training": int(seen)} for row in scored]

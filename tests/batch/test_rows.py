@@ -4,7 +4,17 @@ import os
 import shutil
 
 import pytest
-from batch_support import ThresholdModel, masks, noise, outline, predict, predict_error, small_scans, statuses
+from batch_support import (
+    ThresholdModel,
+    masks,
+    noise,
+    outline,
+    predict,
+    predict_error,
+    small_scans,
+    statuses,
+    summary_of,
+)
 
 from support import cases, eye, place, save, write_series
 
@@ -27,12 +37,12 @@ def broken(scans, out):
     return scans / "a" / "bad.nii"
 
 
-def test_failed_and_skipped_rows_outlast_a_later_command(scans, out, tmp_path):
+def test_failed_and_skipped_rows_outlast_a_later_command(scans, out, tmp_path, caplog):
     eye(0)[0].save(scans / "eye.png")
     (scans / "bad.nii").write_text("spoiled")
     predict_error(scans, out)
     before = cases(out)
-    message = predict_error(save(tmp_path / "more.nii", noise(7)), out)
+    message = summary_of(caplog, save(tmp_path / "more.nii", noise(7)), out)
     assert (
         "3 ok, 0 to review, 1 failed, 1 skipped, counting 4 from earlier commands. Not mended yet: bad.nii" in message
     )
@@ -53,9 +63,9 @@ def test_a_failed_file_that_is_deleted_loses_its_row(broken, scans, out):
     assert list(cases(out)) == ["a/t2.nii", "b/t2.nii"]
 
 
-def test_a_failure_on_a_drive_that_is_away_keeps_its_row(broken, scans, out, tmp_path):
+def test_a_failure_on_a_drive_that_is_away_keeps_its_row(broken, scans, out, tmp_path, caplog):
     scans.rename(tmp_path / "unplugged")
-    assert "1 failed" in predict_error(save(tmp_path / "more.nii", noise(7)), out)
+    assert "1 failed" in summary_of(caplog, save(tmp_path / "more.nii", noise(7)), out)
 
 
 @pytest.mark.parametrize("mend", [os.remove, lambda file: save(file, noise(5))])
@@ -71,7 +81,7 @@ def test_another_scan_of_the_same_name_mends_nothing(out, tmp_path):
     bad = place(tmp_path / "first" / "t2.nii")
     bad.write_text("spoiled")
     predict_error(bad, out)
-    predict_error(save(tmp_path / "second" / "t2.nii", noise(0)), out)
+    predict(save(tmp_path / "second" / "t2.nii", noise(0)), out)
     assert statuses(out) == {str(bad): "failed", "t2.nii": "ok"}
     save(bad, noise(1))
     predict([bad.parent, tmp_path / "second"], out)

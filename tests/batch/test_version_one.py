@@ -4,7 +4,16 @@ import hashlib
 import json
 
 import pytest
-from batch_support import ThresholdModel, masks, noise, outline, predict, predict_error, small_scans, statuses
+from batch_support import (
+    ThresholdModel,
+    masks,
+    noise,
+    outline,
+    predict,
+    small_scans,
+    statuses,
+    summary_of,
+)
 from PIL import Image
 
 from dgseg.images.own_masks import is_unedited_own_mask
@@ -60,10 +69,10 @@ def out(scans, tmp_path):
     return out
 
 
-def test_every_old_row_stays_beside_a_new_one(out, tmp_path):
+def test_every_old_row_stays_beside_a_new_one(out, tmp_path, caplog):
     before = cases(out)
     for _ in range(2):
-        assert "3 ok, 0 to review, 1 failed, 1 skipped" in predict_error(save(tmp_path / "new.nii", noise(7)), out)
+        assert "3 ok, 0 to review, 1 failed, 1 skipped" in summary_of(caplog, save(tmp_path / "new.nii", noise(7)), out)
         assert before.items() < cases(out).items()
     assert (out / "report.html").read_text().count("base64,/9j/") == 3
     assert [path.read_text() for path in out.glob("*.edited-*")] == ["an edited page"]

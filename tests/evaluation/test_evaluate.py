@@ -1,7 +1,7 @@
 import nibabel
 import numpy as np
 
-from support import dgseg, dgseg_error, rows, save
+from support import dgseg, dgseg_error, phantom, rows, save, voxels
 
 
 def test_a_model_its_masks_and_its_run_give_one_score(run, sites, tmp_path, capsys):
@@ -55,3 +55,9 @@ def test_a_mask_counts_only_for_its_own_site_and_never_inverted(sites, tmp_path)
         save(tmp_path / "site_a" / label.name, 1 - np.asarray(image.dataobj), image.affine)
     assert "site_b/case00: no mask" in dgseg_error("evaluate", sites, "--site", "site_b", "--predictions", tmp_path)
     assert "reads inverted" in dgseg_error("evaluate", sites, "--site", "site_a", "--predictions", tmp_path)
+
+
+def test_a_models_own_mask_is_no_truth_even_when_saved_again(run, tmp_path):
+    dgseg("predict", save(tmp_path / "data" / "a.nii", phantom()[0]), "-o", tmp_path / "out", "--model", run)
+    save(tmp_path / "data" / "a_seg.nii", voxels(tmp_path / "out" / "a_seg.nii.gz").astype(np.int16))
+    assert "a_seg.nii: it equals this model's own mask" in dgseg_error("evaluate", tmp_path / "data", "--model", run)

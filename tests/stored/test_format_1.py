@@ -102,10 +102,11 @@ def test_monai_loads_an_export(commands, path):
     assert torch.equal(torch.load("loaded.pt")["head.weight"], weights(Path("export"))["head.weight"])
 
 
-def test_an_output_folder_keeps_its_rows(commands):
+def test_an_output_folder_keeps_its_rows(commands, capsys):
     before = cases(Path("output"))
     shutil.copy("scans/C/case0.nii.gz", "new.nii.gz")
-    assert "1 failed" in dgseg_error("predict", "new.nii.gz", "-o", "output", "--model", "runs/default")
+    dgseg("predict", "new.nii.gz", "-o", "output", "--model", "runs/default")
+    assert "1 failed" in capsys.readouterr().out
     after = cases(Path("output"))
     assert {name: {key: after[name][key] for key in row} for name, row in before.items()} == before
     assert "new.nii.gz" in after
