@@ -36,7 +36,7 @@ def match_predictions(folder: Path, cases: Sequence[Case], every_case: Sequence[
         found = [
             file
             for file in by_stem[_case_stem(case.image)]
-            if not any(given and file.samefile(given) for given in (case.image, case.label))
+            if not any(given and given.exists() and file.samefile(given) for given in (case.image, case.label))
             and {*case_folders} <= folders(file)
             and sites & folders(file) in fitting_sites
         ]

@@ -9,10 +9,10 @@ from ...errors import InputError, blaming
 from ...images.scan import Scan
 from ...model.task import Task
 from ..declarations import declared_for, how_to_declare
+from .alignment import drawn_on_by_size, place_on_photo, place_on_volume
 from .dicom_seg import ImageFrames
 from .label_files import read_label
 from .naming import bare_values, paint_segments
-from .placing import drawn_on_by_size, place_on_photo, place_on_volume
 
 _INVERTED_BORDER_SHARE = 0.6
 

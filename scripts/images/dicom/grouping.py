@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .frames import Contents, Frame, Instance, read_contents
-from .grid import why_no_grid
+from .geometry import why_no_grid
 from .opening import is_dicom_file
 from .stacks import grouped
 

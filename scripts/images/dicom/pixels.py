@@ -9,7 +9,7 @@ from ...errors import InputError
 from ..scan import LPS_TO_RAS, Scan, describe_shape, refuse_oversize
 from .decoding import decode
 from .frames import Frame
-from .grid import doubts_about_grid
+from .geometry import doubts_about_grid
 from .series import DicomSeries
 
 # No image but a blank one compresses this well. Small claims are cheap to try, so they are left to the decoder.

@@ -10,7 +10,7 @@ import numpy as np
 from ...errors import InputError
 from .copies import find_copies, is_broken_copy
 from .frames import NOT_DICOM, Frame, Instance
-from .grid import affine_lps
+from .geometry import affine_lps
 from .grouping import Group, group_files
 from .opening import SUFFIXES, is_dicom_file
 from .stacks import COLOUR_PICTURE, Stack, find_stacks, grouped

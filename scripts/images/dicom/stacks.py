@@ -12,7 +12,7 @@ from pydicom import uid
 
 from .contrast import NAMED_T2, has_t2_timing, whole_word, why_another_sequence, why_not_t2_weighted
 from .frames import Frame
-from .grid import are_parallel, count_repeats, in_order, why_no_grid
+from .geometry import are_parallel, count_repeats, in_order, why_no_grid
 
 Item = TypeVar("Item")
 COLOUR_PICTURE = "a colour picture"
