@@ -22,9 +22,14 @@ def refuse_programs(options: Config, source: object) -> None:
     """Task files and grids set options to literal values; MONAI would run anything else."""
     for name, value in leaves(options):
         keys = re.split("::|#", name.lstrip("+"))
-        if keys[0] == "task" and (keys[-1] not in _MONAI_KEYS or value in ("scripts.Task", "dgseg.Task")):
-            continue
-        if is_syntax(value) or (_MONAI_KEYS & {*keys} and keys != ["network_def", "_target_"]):
+        if keys == ["task", "_target_"]:
+            is_code = value not in ("scripts.Task", "dgseg.Task")
+        elif keys == ["network_def", "_target_"]:
+            is_code = is_syntax(value)  # the class is checked to be a network before it is built
+        else:
+            # A task's own fields never reach MONAI, so its names may look like anything.
+            is_code = not _MONAI_KEYS.isdisjoint(keys) or (is_syntax(value) and keys[0] != "task")
+        if is_code:
             raise InputError(
                 f"{source}: {name} is {value!r}, which is code, and this file is only read as data. "
                 "Write the value itself, or move the line to a file that you pass as --recipe."

@@ -137,7 +137,7 @@ def _plan(config: Config, defaults: Config, start: ModelFolder | None) -> Plan:
     if not isinstance(config["network_def"], dict) or "_target_" not in config["network_def"]:
         raise InputError("network_def needs a _target_ that names the network's class, and its arguments.")
     start_root, start_plan = (start.root, start.plan) if start else (None, None)
-    network = describe_network(config["network_def"]["_target_"], arguments("network_def"), start_root)
+    network = describe_network(str(config["network_def"]["_target_"]), arguments("network_def"), start_root)
     chosen = {key: draft[key] for key, reference in _plan_references(defaults).items() if config[key] != reference}
     return make_plan(**arguments("plan"), network=network, start=start_plan).with_options(chosen)
 

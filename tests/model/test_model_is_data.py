@@ -88,6 +88,7 @@ CODE = [
     "beta: '%other.yaml::beta'",
     "loss: {_target_: builtins.open, file: ran, mode: w}",
     "'loss#_target_': builtins.open",
+    "'task::_target_': [\"$open('ran', 'w')\"]",
     "network_def::dropout: {_target_: builtins.open, file: ran, mode: w}",
     "+training: [\"$open('ran', 'w')\"]",
 ]
@@ -98,7 +99,7 @@ def test_code_in_a_task_file_or_a_grid_is_refused(sites, scan, tmp_path, line):
     (tmp_path / "task.yaml").write_text(f"task: {{name: organ, labels: {{organ: 1}}}}\n{line}\n")
     assert "--recipe" in dgseg_error("train", sites, "-o", "run", "--task", "task.yaml", *BRIEF)
     (tmp_path / "grid.yaml").write_text(f"variant:\n  {line}\n")
-    assert "--recipe" in dgseg_error("benchmark", sites, "-o", "b", "--grid", "grid.yaml", "--dry-run")
+    assert "grid.yaml" in dgseg_error("benchmark", sites, "-o", "b", "--grid", "grid.yaml", "--dry-run")
 
 
 def test_a_task_files_network_must_be_a_network(sites, scan, tmp_path):
