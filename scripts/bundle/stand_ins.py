@@ -7,6 +7,7 @@ from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from monai.config.type_definitions import KeysCollection
 from monai.data.meta_tensor import MetaTensor
 from monai.inferers.inferer import Inferer
@@ -18,7 +19,9 @@ from ..model.folder import ModelFolder, find_model
 from ..model.plan import Plan
 from ..model.task import Task
 from ..segmenting.model import Answer, Model, finish, prepare
+from ..settings.metadata import data_format
 from ..transforms.preprocessing import Slices
+from .viewer_grid import VIEWER_SUFFIX, label_positions, number_by_position, on_viewer_grid
 
 
 def stored_plan(folder: str) -> Plan:
@@ -47,9 +50,7 @@ class Preprocessd(MapTransform):
         meta = {
             "spacing": slices.spacing,
             "sagittal": slices.sagittal,
-            # MONAI Label's writer reads these two.
-            "spatial_shape": scan.shape[:2] if scan.is_photo else scan.shape,
-            "original_affine": scan.affine,
+            **_grid_for_writer(scan.shape[:2] if scan.is_photo else scan.shape, scan.affine),
         }
         return {**data, key: MetaTensor(slices.pixels, meta=meta), "scan": scan}
 
@@ -87,17 +88,37 @@ class RestoreMaskd(Invertd):
         (key,) = self.keys
         found = finish(data["scan"], Answer(data[key].as_tensor().cpu(), data[key].meta["evidence"]), self.plan)
         verdict = {"confidence": found.confidence, "review": found.review_reasons}
-        return {**data, key: found.mask[None], "probability": found.levels, "result": verdict}
+        return {**data, key: found.mask[None], "probability": found.levels, "result": verdict, "task": found.task}
 
 
 class ForMonaiLabeld(MapTransform):
-    """Ask MONAI Label's writer for uint8, and for a photo's mask as a plain 2D PNG, which it otherwise spoils."""
+    """Make the mask what the client expects. MONAI Label's writer would make it float, and spoil a photo's PNG."""
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         (key,) = self.keys
         result = {**data, "result_dtype": data.get("result_dtype") or "uint8"}
+        # Under epistemic scoring the entry is still a probability per structure.
+        is_mask = "probability" in data
+        if is_mask and data.get("result_extension") == VIEWER_SUFFIX:
+            return result | self._for_viewer(data)
         if data["scan"].is_photo:
-            # Under epistemic scoring the entry is still a probability per structure.
-            result[key] = data[key][0, ..., 0] if "probability" in data else data[key][..., 0]
+            result[key] = data[key][0, ..., 0] if is_mask else data[key][..., 0]
             result["result_extension"] = data.get("result_extension") or ".png"
         return result
+
+    def _for_viewer(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+        (key,), task = self.keys, data["task"]
+        mask, affine = on_viewer_grid(number_by_position(data[key][0], task), data["scan"], Path(data["image_path"]))
+        # The app makes its segments from the metadata's names, in lower case.
+        names = data_format(task)["outputs"]["pred"]["channel_def"]
+        positions = {names[str(task.label_values[label])].lower(): at for label, at in label_positions(task).items()}
+        return {
+            key: mask[None],
+            "image": MetaTensor(data["image"].as_tensor(), meta=_grid_for_writer(mask.shape, affine)),
+            "result": {**data["result"], "label_names": positions},
+        }
+
+
+def _grid_for_writer(shape: tuple[int, ...], affine: np.ndarray) -> dict[str, Any]:
+    """MONAI Label writes a mask on the grid that it finds under these names in the image's meta."""
+    return {"spatial_shape": shape, "original_affine": affine}

@@ -3,15 +3,16 @@
 import importlib.util
 import json
 import os
+import runpy
 import sys
 from pathlib import Path
-from typing import NoReturn
 
 from ..bundle.export import export_bundle
 from ..errors import InputError
 from ..images import names
 from ..model.folder import DEFAULT_MODELS
 from ..system.files import write_bytes
+from ..system.hardware import INFERENCE_BLOCK, reuse_freed_memory
 
 APP_FOLDER, MODEL_FOLDER = "dgseg_app", "model/served"
 # MONAI Label looks for a class in main.py whose own base is MONAILabelApp.
@@ -25,8 +26,8 @@ class App(app.DgsegApp, MONAILabelApp):
 """
 
 
-def serve(studies: Path, model: str | None, host: str, port: int) -> NoReturn:
-    """Replace this process with the server. The first start copies the model into the studies folder."""
+def serve(studies: Path, model: str | None, host: str, port: int) -> None:
+    """Turn this process into the server, until it is stopped. The first start copies the model into `studies`."""
     if not importlib.util.find_spec("monailabel"):
         raise InputError(
             "MONAI Label is not installed here. In the dgseg folder, run: make setup-label\n"
@@ -45,7 +46,8 @@ def serve(studies: Path, model: str | None, host: str, port: int) -> NoReturn:
         )
     write_bytes(app / "main.py", _MAIN.encode())
     suffixes = (*names.NIFTI_SUFFIXES, ".nrrd", ".mha", *names.PHOTO_SUFFIXES)
-    environment = {
+    # MONAI Label reads these when it is imported, and hands them on to the processes that train.
+    os.environ |= {
         "MONAI_LABEL_DATASTORE_FILE_EXT": json.dumps(
             [f"*{s}" for suffix in suffixes for s in (suffix, suffix.upper())]
         ),
@@ -55,8 +57,9 @@ def serve(studies: Path, model: str | None, host: str, port: int) -> NoReturn:
         "DGSEG_LABEL_HOST": host,
     }
     options = {"app": app, "studies": studies, "host": host, "port": port, "uvicorn_app": "dgseg.label.server:app"}
-    command = [sys.executable, "-m", "monailabel.main", "start_server", *(f"--{k}={v}" for k, v in options.items())]
-    os.execve(sys.executable, command, environment)
+    sys.argv[1:] = ["start_server", *(f"--{name}={value}" for name, value in options.items())]
+    reuse_freed_memory(INFERENCE_BLOCK)
+    runpy.run_module("monailabel.main", run_name="__main__")
 
 
 def _default_model(studies: Path) -> str:

@@ -1,5 +1,6 @@
 """Choosing what to label next."""
 
+import itertools
 import logging
 import threading
 from pathlib import Path
@@ -32,23 +33,28 @@ class ConfidenceScoring(ScoringMethod):
         known, basis = datastore.get_image_info(image), f"{model.digest}-{path.stat().st_mtime_ns}"
         if known.get("confidence_basis") != basis:
             try:
-                known = {"confidence": model(path).confidence}
+                found = self.model.segment(path)
+                known = {"confidence": found.confidence, "review": found.review_reasons}
             except InputError as error:
                 logger.warning("Not offered for labelling: %s", error)
-                known = {"confidence": None}
+                known = {"confidence": None, "review": [str(error)]}
             datastore.update_image_info(image, {**known, "confidence_basis": basis})
         score: float | None = known["confidence"]
         return score
 
 
 class LeastConfident(Strategy):
+    """An image that was offered and got no label has been skipped. It comes again after all the others."""
+
     def __init__(self, scoring: ConfidenceScoring) -> None:
         super().__init__("The unlabelled image that the served model is least confident of")
-        self.scoring = scoring
+        self.scoring, self._turns = scoring, itertools.count(1)
+        self._last_offered: dict[str, int] = {}
 
     def __call__(self, request: dict[str, Any], datastore: Datastore) -> dict[str, Any] | None:
         scores = self.scoring(request, datastore)
         if not scores:
             return None
-        image = min(scores, key=scores.__getitem__)
+        image = min(scores, key=lambda image: (self._last_offered.get(image, 0), scores[image]))
+        self._last_offered[image] = next(self._turns)
         return {"id": image, "confidence": scores[image]}

@@ -1,13 +1,18 @@
 """Fine-tuning a model that a MONAI Label server holds."""
 
+import logging
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from ..data.cases import Case
+from ..data.check import _inspect
+from ..data.findings import Finding, problems_across
 from ..errors import InputError
 from ..model.folder import PLAN_FILE, ModelFolder, find_model
 from ..model.provenance import PROVENANCE_FILE
+from ..model.task import Task
 from ..settings.literal import as_config_text
 from ..system import ranks
 from ..system.config_files import Config
@@ -15,16 +20,37 @@ from ..system.files import StrPath, write_bytes
 from .train import train
 
 Items = Sequence[Mapping[str, StrPath]]
+logger = logging.getLogger(__name__)
+
+
+def inspect_each(items: Items, task: Task) -> list[Finding]:
+    """The data check's finding for each item, with the problems for which that one case is to blame."""
+    findings = [_inspect(Case.from_item(item), task) for item in items]
+    in_comparison = problems_across([finding for finding in findings if not finding.problems], task)
+    for finding in findings:
+        finding.problems += [problem for problem in in_comparison if problem.startswith(f"{finding.case.label}: ")]
+    return findings
+
+
+def usable_findings(findings: Sequence[Finding], task: Task) -> list[Finding]:
+    """Those without a problem. Raises an `InputError` if a training on them could not start."""
+    if not findings:
+        raise InputError("There is no labelled case to train on. Submit a label first.")
+    usable = [finding for finding in findings if not finding.problems]
+    problems = problems_across(usable, task) if usable else [one for finding in findings for one in finding.problems]
+    if problems:
+        raise InputError(f"The submitted labels cannot be trained on: {'. '.join(problems)}.")
+    return usable
 
 
 def fine_tune_served(served: StrPath, training: Items, validation: Items, recipe: Config) -> Path:
     """Train a new run below the served model's folder, starting from that model, and then replace it. Returns the run.
 
-    Items have `image` and `label` paths. The model before stays in `models/previous/<run>/`.
+    Items have `image` and `label` paths. Those that fail the data check are left out, with a warning. The model
+    before stays in `models/previous/<run>/`.
     """
-    if not training:
-        raise InputError("There is no labelled case to train on. Submit a label first.")
     model = find_model(served)
+    training, validation = _without_faulty(training, validation, model.plan.task)
     runs = model.root / "runs"
     runs.mkdir(exist_ok=True)
     folder = ranks.on_first(lambda: tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=runs))
@@ -36,6 +62,15 @@ def fine_tune_served(served: StrPath, training: Items, validation: Items, recipe
     if ranks.rank() == 0:
         _replace(model, find_model(run))
     return run
+
+
+def _without_faulty(training: Items, validation: Items, task: Task) -> tuple[Items, Items]:
+    findings = inspect_each([*training, *validation], task)
+    usable = {finding.case.image for finding in usable_findings(findings, task)}
+    for problem in (problem for finding in findings for problem in finding.problems):
+        logger.warning("Left out of this training: %s.", problem)
+    training, validation = ([one for one in items if Path(one["image"]) in usable] for items in (training, validation))
+    return (training, validation) if training else (validation, [])
 
 
 def _replace(served: ModelFolder, trained: ModelFolder) -> None:

@@ -11,11 +11,14 @@ from pathlib import Path
 
 import httpx
 import pytest
+from label_studies import KIDNEY_TASK, kidney
+
+from support import SMALL, dgseg, save
 
 
 @contextmanager
 def serve(command, cwd, **environment):
-    """Start a server on a free loopback port, and yield a client for it."""
+    """Start a server on a free loopback port, and yield a client for it, whose `server` is the process."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -36,6 +39,7 @@ def serve(command, cwd, **environment):
                 assert server.poll() is None, log.read_text()
                 assert time.monotonic() < deadline, log.read_text()
                 time.sleep(0.5)
+            client.server = server
             yield client
         finally:
             if server.poll() is None:
@@ -47,3 +51,16 @@ def serve(command, cwd, **environment):
 @pytest.fixture(scope="session")
 def serving():
     return serve
+
+
+@pytest.fixture(scope="session")
+def kidney_run(tmp_path_factory):
+    """A model whose labels are not numbered 1 to N."""
+    folder = tmp_path_factory.mktemp("kidney")
+    for seed in range(10, 13):
+        image, mask = kidney(seed)
+        save(folder / "data" / "site" / f"case{seed}.nii.gz", image)
+        save(folder / "data" / "site" / f"case{seed}_segmentation.nii.gz", mask)
+    (folder / "task.yaml").write_text(KIDNEY_TASK)
+    dgseg("train", folder / "data", "-o", folder / "run", "--task", folder / "task.yaml", "--epochs", 5, *SMALL)
+    return folder / "run"
