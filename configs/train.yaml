@@ -21,7 +21,7 @@ task:
   labels: {background: 0, prostate: [1, 2, 255]}
   other_names:  # as labelling tools may call the gland and its parts
     prostate: [gland, prostate gland, whole gland, whole prostate, WG, peripheral zone, PZ, transition zone, TZ,
-               central zone, CZ, central gland, CG, anterior fibromuscular stroma, AFS]
+               transitional zone, central zone, CZ, central gland, CG, anterior fibromuscular stroma, AFS]
   one_piece: true
   mirror: true
   axial_t2: true

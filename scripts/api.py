@@ -9,6 +9,7 @@ import torch
 from monai.data.meta_tensor import MetaTensor
 
 from .errors import InputError
+from .images.names import image_suffix
 from .images.reading import read_scan
 from .images.scan import LPS_TO_RAS, Scan
 from .model.folder import DEFAULT_MODELS
@@ -86,4 +87,12 @@ def _as_scan(image: StrPath | MetaTensor) -> Scan:
     if pixels.ndim not in (3, 4) or (pixels.ndim == 4 and len(pixels) > 1):
         raise InputError(f"Expected (1, X, Y, Z), (X, Y, Z) or a colour photograph, not the shape {pixels.shape}.")
     in_lps = str(image.meta.get("space")) == "LPS"
-    return Scan(pixels.reshape(1, *pixels.shape[-3:]), LPS_TO_RAS @ affine if in_lps else affine)
+    affine = LPS_TO_RAS @ affine if in_lps else affine
+    return Scan(pixels.reshape(1, *pixels.shape[-3:]), affine, doubts=_doubts_of_file(image))
+
+
+def _doubts_of_file(image: MetaTensor) -> tuple[str, ...]:
+    """MONAI's readers notice neither a failed checksum nor a header that contradicts itself, so ours reads it too."""
+    file = Path(str(image.meta.get("filename_or_obj", "")))
+    was_one_volume = not isinstance(image.meta.get("original_channel_dim"), (int, np.integer))
+    return read_scan(file).doubts if was_one_volume and image_suffix(file) and file.is_file() else ()

@@ -31,3 +31,11 @@ def test_a_photograph(photo_run, tmp_path):
 def test_a_plain_array_is_refused():
     with pytest.raises(package.InputError, match="no spacing"):
         package.segment(torch.zeros(1, 40, 40, 9))
+
+
+def test_a_tensor_from_a_damaged_file_is_refused_too(run, tmp_path):
+    scan = save(tmp_path / "a.nii.gz", phantom()[0])
+    tensor, content = LoadImage(ensure_channel_first=True)(scan), scan.read_bytes()
+    scan.write_bytes(content[:-8] + bytes(4) + content[-4:])  # its checksum
+    with pytest.raises(package.InputError, match=r"a\.nii\.gz"):
+        package.segment(tensor, run)

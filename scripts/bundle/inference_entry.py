@@ -18,7 +18,7 @@ from ..settings.overlays import task_in
 from ..system.config_files import Config, read_config
 from ..system.files import as_paths
 from ..system.hardware import INFERENCE_BLOCK
-from .workflow import as_a_command, running_config
+from .workflow import as_a_command, locate_bundle, running_config
 
 # MONAI's own tools read these. `predict` takes all that they say from the plan.
 _MODEL_ENTRIES = ("plan", "network_def", "preprocessing", "inferer", "postprocessing")
@@ -41,7 +41,7 @@ def _predict(config: Config) -> None:
         require_extra("Tracking", "mlflow", "mlflow")
     entries = Entries(config)
     root = Path(entries["bundle_root"])
-    stored = merged_config([read_config(config_file("inference", root))])
+    stored = merged_config([read_config(config_file("inference", Path(locate_bundle())))])
     for key in (key for key in _MODEL_ENTRIES if config[key] != stored.get(key, config[key])):
         raise InputError(f"{key} is no option: the model is what its {PLAN_FILE} says. Edit a copy of that.")
     inputs = [*as_paths(entries["dataset_dir"] or []), *(item["image"] for item in entries["dataset::data"])]

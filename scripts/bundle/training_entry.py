@@ -35,7 +35,13 @@ def _text(entry: str) -> str:
 
 
 def _changed(config: Config, defaults: Config) -> Config:
-    return {key: value for key, value in config.items() if key not in defaults or value != defaults[key]}
+    changed = {key: value for key, value in config.items() if key not in defaults or value != defaults[key]}
+    # Single arguments are given alone, so that the others can come from a model that is fine-tuned.
+    network, usual = config["network_def"], defaults["network_def"]
+    if "network_def" in changed and isinstance(network, dict) and network.get("_target_") == usual["_target_"]:
+        del changed["network_def"]
+        changed |= {f"network_def::{key}": value for key, value in network.items() if value != usual.get(key)}
+    return changed
 
 
 def _for_monai_label(config: Config, defaults: Config, loader: Config) -> Path:

@@ -5,8 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from ..errors import InputError
-from ..images.names import image_suffix
+from ..images.plausibility import refuse_turned_tiff
 from ..images.scan import LPS_TO_RAS, Scan
 from ..model.task import Task
 
@@ -38,14 +37,6 @@ def on_viewer_grid(values: np.ndarray, scan: Scan, source: Path) -> tuple[np.nda
         picture.getexif()[ExifTags.Base.Orientation] = _OPPOSITE_TURN.get(scan.exif_orientation, scan.exif_orientation)
         values = np.array(ImageOps.exif_transpose(picture)).T[..., None]
     return values, viewer_affine(scan, source)
-
-
-def refuse_turned_tiff(scan: Scan, source: Path) -> None:
-    if scan.exif_orientation != 1 and image_suffix(source).startswith(".tif"):
-        raise InputError(
-            f"{source}: its orientation tag ({scan.exif_orientation}) turns or mirrors it, and 3D Slicer obeys that "
-            "tag only in part, so a mask would not lie on it. Save it as PNG"
-        )
 
 
 def viewer_affine(scan: Scan, source: Path) -> np.ndarray:

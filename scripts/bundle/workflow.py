@@ -28,7 +28,13 @@ def running_config(name: str) -> tuple[Config, Config]:
     defaults = merged_config([read_config(config_file(name))])
     config = merged_config([_running_workflow().parser.get()])
     config.pop(ConfigParser.meta_key, None)
-    refuse_unknown_options(config, defaults)
+    if name == "inference" and "task" in config:
+        raise InputError(
+            "A model brings its own task. Leave out the task's overlay, and choose the model with --model."
+        )
+    # A task file that is laid over evaluate.yaml may set options for training too.
+    for_training = read_config(config_file("train")) if name == "evaluate" else {}
+    refuse_unknown_options(config, {key: None for key in for_training if key not in ("train", "validate")} | defaults)
     if config.get("bundle_root") == defaults.get("bundle_root") and "bundle_root" in defaults:
         config["bundle_root"] = as_config_text(locate_bundle())
     return as_meant(config, defaults), defaults

@@ -10,8 +10,9 @@ import torch
 
 from ..errors import InputError, blaming
 from ..images.likeness import likeness
+from ..images.names import kind_of
 from ..images.own_masks import is_unedited_own_mask
-from ..images.plausibility import check_image, has_placeholder_spacing
+from ..images.plausibility import check_image, has_placeholder_spacing, refuse_turned_tiff
 from ..images.reading import read_scan
 from ..images.scan import Scan
 from ..images.slice_order import slice_order_doubts
@@ -30,7 +31,7 @@ _SHOWN_REPEATS = 5
 def check_cases(cases: Sequence[Case], task: Task) -> list[Finding]:
     """Read every case; raise one `InputError` that lists all that is wrong."""
     with ThreadPoolExecutor(min(_MAX_READERS, torch.get_num_threads())) as pool:
-        findings = list(pool.map(lambda case: _inspect(case, task), cases))
+        findings = list(pool.map(lambda case: inspect_case(case, task), cases))
     problems = [problem for finding in findings for problem in finding.problems] + problems_across(findings, task)
     for description in descriptions_of(cases):
         try:
@@ -69,7 +70,7 @@ def summarise(findings: Sequence[Finding], task: Task) -> str:
     return "\n".join(lines)
 
 
-def _inspect(case: Case, task: Task) -> Finding:
+def inspect_case(case: Case, task: Task) -> Finding:
     finding = Finding(case, [])
     if case.fault:
         finding.problems.append(f"{case.image}: {case.fault}")
@@ -116,6 +117,8 @@ def _inspect_label(finding: Finding, scan: Scan, task: Task) -> None:
             f"{label}: dgseg predicted this mask and nobody has edited it, so it is not the truth. "
             "Correct it and save it in a labelling tool, or give the case's true label"
         )
+    if scan.is_photo and kind_of(label) != "photo":
+        refuse_turned_tiff(scan, finding.case.image)
     reading = finding.case.read_label(scan, task)
     if reading.doubt:
         raise InputError(f"{label}: {reading.doubt}")

@@ -12,7 +12,7 @@ from ..errors import InputError
 from .declarations import declared_for, how_to_declare
 
 _MOST_TINY_SITES = 6
-_MOST_SCANS_OF_A_PATIENT = 8
+_FEW_SCANS, _MOST_SCANS_OF_A_PATIENT = 3, 8
 _SHOWN_FOLDERS = 3
 _NUMBERED = re.compile(r"(?!site|domain|cent|hosp).*\d|.*_json$", re.IGNORECASE)
 _SITE_WORD = re.compile(r"site|domain|cent|hosp|clinic|inst|vendor|scanner|cohort|data|task|source", re.IGNORECASE)
@@ -91,4 +91,6 @@ def _judge(scans: Mapping[str, list[str]], is_numbered_or_many: bool) -> str | N
         return "patients"
     if all(map(_ABBREVIATION.fullmatch, scans)):
         return "sites"
-    return None if is_numbered_or_many or hold_one_patient else "sites"
+    # A folder per surname, with a visit or two in each, gives no other sign of what it is.
+    are_tiny = 1 < median(map(len, scans.values())) <= _FEW_SCANS
+    return None if is_numbered_or_many or hold_one_patient or are_tiny else "sites"

@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from ..data.cases import Case, read_mask
 from ..data.check import check_cases
+from ..data.check import summarise as summarise_data
 from ..data.seen import was_seen
 from ..data.split import find_cases, match_site, scored_cases
 from ..errors import InputError
@@ -57,17 +58,17 @@ def evaluate(
     if dataset_dir is None or (model is None) == (predictions is None):
         raise InputError("Give the labelled data, and either --model or --predictions.")
     scoring, folder = find_protocol(protocol), None if output_dir is None else Path(output_dir)
-    if folder and any((folder / name).exists() for name in (RUN_MARKER, METRICS_FILE)):
-        raise InputError(f"{folder} already holds a run or scores. Choose another output folder.")
+    if folder:
+        _refuse_taken(folder)
     ensemble = None if model is None else Ensemble.load(model, device)
-    if ensemble:
-        task = ensemble.task
-    elif task is None or isinstance(task, (str, os.PathLike)):
-        task = load_task(task or "prostate")
+    named = load_task(task) if isinstance(task, (str, os.PathLike)) else task
+    task = ensemble.task if ensemble else named or load_task("prostate")
+    if named and named.structures != task.structures:
+        raise InputError(f"The model segments {task.name}, not {named.name}. Leave out --task: a model brings its own.")
     found = find_cases(dataset_dir, task)
     sites = sorted({case.site for case in found}) if site is None else [match_site(site, found)]
     cases = [case for name in sites for case in scored_cases(found, name)]
-    check_cases(cases, task)
+    logger.info("%s\n", summarise_data(check_cases(cases, task), task))
     if ensemble:
         return score_model(ensemble, cases, folder, scoring)
     rows = []
@@ -75,6 +76,14 @@ def evaluate(
         scan = read_scan(case.source)
         rows += score_case(case, scan, task, read_mask(mask, scan, task), None, case.read_mask(scan, task), scoring)
     return _publish(rows, folder, scoring)
+
+
+def _refuse_taken(folder: Path) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file; the output must be a folder.")
+    for name in (RUN_MARKER, METRICS_FILE, Path(METRICS_FILE).with_suffix(".md"), _EXAMPLES_FILE):
+        if (folder / name).exists():
+            raise InputError(f"{folder} already holds {name}. Choose another output folder.")
 
 
 def score_model(

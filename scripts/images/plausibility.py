@@ -1,11 +1,13 @@
 """Whether an image can be what a task expects."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
 from ..errors import InputError, NotAScanError
 from ..model.task import Task
+from .names import image_suffix
 from .scan import Scan, describe_shape
 from .slice_order import slice_order_doubts
 
@@ -112,4 +114,12 @@ def _check_spacing(scan: Scan) -> None:
             f"{describe_shape(tuple(field_mm))} mm; expected pixels of {_PIXEL_MM[0]:g} to {_PIXEL_MM[1]:g} mm, "
             f"slices up to {_MAX_SLICE_MM:g} mm and a field of {_FIELD_OF_VIEW_MM[0]:g} to {_FIELD_OF_VIEW_MM[1]:g} "
             "mm. Correct its header, or set check_spacing: false in the task"
+        )
+
+
+def refuse_turned_tiff(scan: Scan, source: Path) -> None:
+    if scan.exif_orientation != 1 and image_suffix(source).startswith(".tif"):
+        raise InputError(
+            f"{source}: its orientation tag ({scan.exif_orientation}) turns or mirrors it, and 3D Slicer obeys that "
+            "tag only in part, so a mask would not lie on it. Save it as PNG"
         )

@@ -11,7 +11,9 @@ _EQUAL_SIDES_SHARE = 0.25
 _MIN_SLICES, _MIN_SLICES_TO_ALTERNATE = 4, 8
 # In a sound stack no slice is more like a far one than like the next. One clear exception or many slight ones count.
 _CLEARLY_NEARER, _SLIGHTLY_NEARER, _MAX_SLIGHT_SHARE = 0.6, 0.9, 0.5
-_TRIVIAL_DIFFERENCE = 0.001  # in correlation
+_TRIVIAL_DIFFERENCE, _UNRELATED_DIFFERENCE = 0.001, 0.9  # in correlation
+_AS_ALIKE = 1.2  # differences within this factor count as equal
+_MIRRORED_SHARE = 0.8  # of the slices' change, that must lie between mirror images
 _MAX_PAIRED_DIFFERENCE = 0.3  # within pairs of slices, as a share of that between them
 
 # Nearest-neighbour resampling repeats slices too, but shortens the spacing to match, so its volumes are right.
@@ -100,13 +102,36 @@ def _disorder(slices: np.ndarray) -> str:
     vectors = vectors - vectors.mean(axis=1, keepdims=True)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     difference = 1 - vectors @ vectors.T + _TRIVIAL_DIFFERENCE
+    # A slice that is like no other shows only noise, and says nothing about the order.
+    has_likes = (difference < _UNRELATED_DIFFERENCE).sum(axis=1) > 1
+    difference = difference[has_likes][:, has_likes]
+    if len(difference) < _MIN_SLICES:
+        return ""
+    # So does a stack that ends as it began, as a drawn object in even surroundings does.
+    across_the_ends = max(difference[0, -1], min(difference[0, 1], difference[-2, -1]))
+    if across_the_ends < _AS_ALIKE * np.median(np.sort(difference, axis=1)[[0, -1], 1]):
+        return ""
     gaps = difference.diagonal(1)
-    far = np.where(np.triu(np.ones(difference.shape, bool), 2), difference, np.inf)
+    is_far = np.triu(np.ones(difference.shape, bool), 2)
+    far = np.where(is_far & ~_mirror_images(difference, is_far), difference, np.inf)
     nearest_far = np.minimum(far.min(axis=1)[:-1], far.min(axis=0)[1:])
     is_clear = (nearest_far < _CLEARLY_NEARER * gaps) & (gaps >= np.median(gaps))
     if is_clear.any() or np.mean(nearest_far < _SLIGHTLY_NEARER * gaps) > _MAX_SLIGHT_SHARE:
         return f"the slices seem interleaved or out of order, as some are more like far slices than the next; {_REMEDY}"
     within, between = sorted([np.median(gaps[::2]), np.median(gaps[1::2])])
-    if len(slices) >= _MIN_SLICES_TO_ALTERNATE and within < _MAX_PAIRED_DIFFERENCE * between:
+    if len(difference) >= _MIN_SLICES_TO_ALTERNATE and within < _MAX_PAIRED_DIFFERENCE * between:
         return f"the slices come in near-equal pairs, as when two series or echoes are stacked as one; {_REMEDY}"
     return ""
+
+
+def _mirror_images(difference: np.ndarray, is_far: np.ndarray) -> np.ndarray:
+    """The pairs of slices that are alike because the object is symmetric, as a ball or a phantom is."""
+    first, second = np.meshgrid(*map(np.arange, difference.shape), indexing="ij")
+    centres, gaps = first + second, difference.diagonal(1)
+    steps, change = np.arange(len(gaps)), gaps - gaps.min()
+    for centre in sorted(np.unique(centres[is_far]), key=lambda one: difference[is_far & (centres == one)].mean()):
+        pairs = is_far & (centres == centre)
+        spanned = (first[pairs].min() <= steps) & (steps < second[pairs].max())
+        if change[spanned].sum() >= _MIRRORED_SHARE * change.sum() and pairs.sum() > 1:
+            return (np.abs(centres - centre) <= 1) & (difference[pairs].mean() < _AS_ALIKE * gaps[spanned].mean())
+    return np.zeros_like(is_far)

@@ -8,10 +8,10 @@ from typing import Any
 from monailabel.datastore.local import LocalDatastore
 from monailabel.interfaces.datastore import DefaultLabelTag
 
-from ..bundle.viewer_grid import refuse_turned_tiff
 from ..data.labels.slicer import DATASTORE_FILE
 from ..errors import InputError
 from ..images.names import kind_of
+from ..images.plausibility import refuse_turned_tiff
 from ..images.reading import read_scan
 from ..model.task import Task
 from ..system.files import write_json

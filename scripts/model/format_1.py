@@ -120,7 +120,7 @@ class _Reader:
         inferer = self.get("inferer")
         window, tile = inferer.get("window"), inferer.get("tile")
         if window is None:
-            search = {"way": "none", "in_tiles": tile is not None}
+            search = {"way": "whole", "in_tiles": tile is not None}
         else:
             search = {**_PHOTO_PYRAMID, "fill": inferer["fill"]} if inferer.get("fill") else _VOLUME_SEARCH
         return {

@@ -10,7 +10,7 @@ from .schema import Schema, Share
 class NoSearch(Schema):
     """Every slice is segmented whole: in tiles of the patch's size, or in one piece."""
 
-    way: Literal["none"] = "none"
+    way: Literal["whole"] = "whole"
     in_tiles: bool
 
 

@@ -19,7 +19,7 @@ from .paper_unet import PaperUNet
 from .resnet_unet import ResNetUNet
 
 _OWN_NETWORKS: dict[str, type[nn.Module]] = {"dgseg.ResNetUNet": ResNetUNet, "dgseg.PaperUNet": PaperUNet}
-_INPUT_CHANNELS = 3
+INPUT_CHANNELS = 3
 
 
 def describe_network(target: str, arguments: Mapping[str, Any], model_root: Path | None = None) -> Network:
@@ -70,7 +70,7 @@ def switch_off_logit_dropout(network: nn.Module, plan: Plan) -> None:
     hooks = [module.register_forward_hook(note_shape) for module in network.modules() if isinstance(module, _DropoutNd)]
     side = plan.patch + -plan.patch % plan.views.pad_to_multiple
     try:
-        blank = torch.zeros(1, _INPUT_CHANNELS, side, side, device=next(network.parameters()).device)
+        blank = torch.zeros(1, INPUT_CHANNELS, side, side, device=next(network.parameters()).device)
         logits_shape = predict_without_dropout(network, blank).shape
     finally:
         for hook in hooks:

@@ -30,9 +30,13 @@ def read_tensors(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is damaged, or holds more than tensors ({type(error).__name__}).") from error
 
 
-def load_weights(network: nn.Module, path: Path, allow_extra: bool = False) -> None:
-    """Fill every parameter of `network` from `path`."""
+def load_weights(network: nn.Module, path: Path, allow_extra: bool = False, new_head: bool = False) -> None:
+    """Fill every parameter of `network` from `path`. With `new_head`, a last layer of another width stays as it is."""
     state, needed = read_tensors(path), network.state_dict()
+    if new_head:
+        last_layer = [name for name, _ in network.named_parameters()][-1].rpartition(".")[0]
+        head = {name: tensor for name, tensor in needed.items() if name.rpartition(".")[0] == last_layer}
+        state |= {name: tensor for name, tensor in head.items() if name in state and state[name].shape != tensor.shape}
     unfit = [
         name
         for name, tensor in needed.items()

@@ -18,6 +18,7 @@ from ..model.folder import ModelFolder
 from ..model.plan import Plan
 from ..model.provenance import Provenance
 from ..networks.building import build_network, switch_off_logit_dropout
+from ..networks.monte_carlo import has_dropout
 from ..networks.weights import load_weights
 from ..quality.familiarity import is_unfamiliar
 from ..quality.verdict import Evidence
@@ -50,6 +51,7 @@ class Model:
         self.plan, self.task, self.network, self.provenance, self.digest = plan, plan.task, network, provenance, digest
         self.device = next(network.parameters()).device
         switch_off_logit_dropout(network, plan)
+        self._passes_are_alike = not (has_dropout(network) or plan.views.mirror or len(set(plan.views.zooms)) > 1)
 
     @classmethod
     def load(cls, folder: ModelFolder, device: torch.device, options: Mapping[str, Any] | None = None) -> "Model":
@@ -71,7 +73,7 @@ class Model:
         with RANDOMNESS_LOCK, nullcontext() if fresh_dropout else seeded(self.plan.views.seed, self.device):
             look, has_rival = Viewer(slices, self.network, self.plan, self.device).look()
         probability = smooth_across_slices(look.probability, self.plan.clean_up.smooth_mm / slices.spacing[2])
-        evidence = Evidence(look.agreement, has_rival, self._is_unfamiliar(slices, look))
+        evidence = Evidence(look.agreement, has_rival, self._is_unfamiliar(slices, look), self._passes_are_alike)
         return Answer(probability.permute(1, 2, 3, 0), evidence)
 
     def _is_unfamiliar(self, slices: Slices, look: Look) -> bool:

@@ -26,18 +26,21 @@ class PhotoSearch:
     patch: int
 
     def find(self) -> list[Window]:
-        """The window of the clearest object; and, if another lies apart from it, that one's."""
+        """The window of the clearest object, then those of any others that lie apart from it."""
         size = self.photo.shape[2:]
         candidates = [window for level in self.pyramid.levels for window in self._candidates(self.patch * level)]
         ranked = self._ranked(candidates or [Window.around(np.array(size) / 2, max(size))])
-        best = self._refined(ranked)
+        best = self._refined(ranked)[0]
         apart = [
             (window, clarity)
             for window, clarity in ranked
             if clarity > _RIVAL_CLARITY * ranked[0][1] and not window.overlaps(best)
         ]
-        rivals = [self._refined(apart)] if apart else []
-        return [best, *(rival for rival in rivals if not rival.overlaps(best))]
+        found = [best]
+        for rival in self._refined(apart) if apart else ():
+            if not any(rival.overlaps(other) for other in found):
+                found.append(rival)
+        return found
 
     def _candidates(self, longest_side: float) -> list[Window]:
         zoom = longest_side / max(self.photo.shape[2:])
@@ -49,10 +52,10 @@ class PhotoSearch:
     def _window(self, centre: np.ndarray, object_width: float) -> Window:
         return Window.around(centre, max(_SMALLEST_WINDOW, object_width / self.pyramid.fill))
 
-    def _refined(self, ranked: list[tuple[Window, float]]) -> Window:
+    def _refined(self, ranked: list[tuple[Window, float]]) -> list[Window]:
         for _ in range(self.pyramid.refinements - 1):
             ranked = self._ranked([window for window, _ in ranked[: self.pyramid.finalists]])
-        return ranked[0][0]
+        return [window for window, _ in ranked]
 
     def _ranked(self, windows: list[Window]) -> list[tuple[Window, float]]:
         """Each window, centred on what the network sees in it, and how clear that is; the clearest first."""

@@ -19,9 +19,10 @@ TRACKING_KEYS = ("tracking_uri", "experiment_name", "run_name", "save_execute_co
 TEXT_KEYS = ("bundle_root", "dataset_dir", "output_dir", "holdout", "site", "init", "model", "weights", "predictions")
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 _EXPONENT_FORM = re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+")  # YAML 1.1 reads 1e-3 as text
+_LEAST_COUNTS = {"seed": 0, "val_interval": 1, "batch_size": 1, "steps_per_epoch": 1, "checkpoint_steps": 1}
 _SECTIONS = ("train", "validate")
 # The plan checks these itself, with their own kinds of error.
-_READ_AS_DATA = ("task", "plan", "network_def", ConfigParser.meta_key)
+_READ_AS_DATA = ("task", "plan", "network_def", "inferer", ConfigParser.meta_key)
 
 
 def refuse_unknown_options(config: Config, defaults: Config) -> None:
@@ -84,6 +85,12 @@ def _read(key: str, value: Any, default: Any) -> Any:
     if isinstance(value, dict):
         inner = default if isinstance(default, dict) and default.get("_target_") == value.get("_target_") else {}
         return {name: _read(name, item, inner.get(name)) for name, item in value.items()}
+    if (
+        key in _LEAST_COUNTS
+        and isinstance(value, (int, float))
+        and (value < _LEAST_COUNTS[key] or isinstance(value, float))
+    ):
+        raise InputError(f"{key} is {value}; it must be a whole number, {_LEAST_COUNTS[key]} or more.")
     if not isinstance(value, str) or is_syntax(value):
         return value
     meant = float(value) if _EXPONENT_FORM.fullmatch(value) else _WORDS.get(value.lower(), value)

@@ -37,7 +37,7 @@ class InitialWeights:
         if engine.state.iteration > 0:
             return
         if self.init is not None:
-            load_weights(self.network, find_model(self.init).weights)
+            load_weights(self.network, find_model(self.init).weights, new_head=True)
         elif self.encoder_weights is not None and hasattr(self.network, "encoder"):
             origin = load_pretrained_encoder(self.network, self.encoder_weights)
             if ranks.rank() == 0:

@@ -68,6 +68,8 @@ class RunFolder:
         """Check the data, and make the folder this run's for as long as `lock` is held. True if it is finished."""
         checked = check_cases([case for cases in self.cases.values() for case in cases], self.task)
         logger.info(summarise(checked, self.task))
+        if self.setup.start:
+            logger.info("Fine-tuning the %s model, for the %s task.", self.setup.start.plan.task.name, self.task.name)
         findings = {finding.case: finding for finding in checked}
         self._provenance, record = self._trained_on(findings), self._record(findings)
         lock.enter_context(sole_writer(self.path))

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..data.cases import Case
-from ..data.check import _inspect
+from ..data.check import inspect_case
 from ..data.findings import Finding, problems_across
 from ..errors import InputError
 from ..model.folder import PLAN_FILE, ModelFolder, find_model
@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 def inspect_each(items: Items, task: Task) -> list[Finding]:
     """The data check's finding for each item, with the problems for which that one case is to blame."""
-    findings = [_inspect(Case.from_item(item), task) for item in items]
+    findings = [inspect_case(Case.from_item(item), task) for item in items]
     in_comparison = problems_across([finding for finding in findings if not finding.problems], task)
     for finding in findings:
         finding.problems += [problem for problem in in_comparison if problem.startswith(f"{finding.case.label}: ")]

@@ -4,14 +4,13 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from ..data.planner import make_plan
 from ..errors import InputError
 from ..model.folder import HOME, ModelFolder, find_model
 from ..model.plan import PLAN_OPTIONS, Plan
 from ..model.task import Task
-from ..networks.building import describe_network
+from ..networks.building import INPUT_CHANNELS, describe_network
 from ..settings.generated import model_parts
 from ..settings.guard import TRACKING_KEYS, as_meant, refuse_unknown_options
 from ..settings.literal import as_config_text
@@ -44,12 +43,7 @@ class Setup:
     @cached_property
     def entries(self) -> Entries:
         config = self.config | _plan_references(_defaults())
-        return Entries(config, task=self.plan.task, plan=self.plan, bundle_root=self._bundle_root)
-
-    @property
-    def _bundle_root(self) -> Any:
-        given = self.config["bundle_root"]
-        return given if isinstance(given, str) else as_config_text(HOME)
+        return Entries(config, task=self.plan.task, plan=self.plan, bundle_root=_bundle_root(self.config))
 
     def stored_config(self) -> Config:
         """The config as a run keeps it: without what was added for this one invocation."""
@@ -93,7 +87,10 @@ def set_up(
     init = Entries(config, task=None)["init"]
     start = None if init is None else find_model(init)
     if start is not None:
-        inherited = {"task": task_entry(start.plan.task), "network_def": network_entry(start.plan.network)}
+        network_def = network_entry(start.plan.network)
+        if "out_channels" in network_def:
+            network_def["out_channels"] = defaults["network_def"]["out_channels"]
+        inherited = {"task": task_entry(start.plan.task), "network_def": network_def}
         config = _checked([defaults, inherited, *layers], defaults)
     return Setup(config, _plan(config, defaults, start), start)
 
@@ -138,6 +135,9 @@ def _plan(config: Config, defaults: Config, start: ModelFolder | None) -> Plan:
         raise InputError("network_def needs a _target_ that names the network's class, and its arguments.")
     start_root, start_plan = (start.root, start.plan) if start else (None, None)
     network = describe_network(str(config["network_def"]["_target_"]), arguments("network_def"), start_root)
+    for argument, needed in (("in_channels", INPUT_CHANNELS), ("out_channels", task.channels)):
+        if network.arguments.get(argument, needed) != needed:
+            raise InputError(f"network_def's {argument} is {network.arguments[argument]}; this task needs {needed}.")
     chosen = {key: draft[key] for key, reference in _plan_references(defaults).items() if config[key] != reference}
     return make_plan(**arguments("plan"), network=network, start=start_plan).with_options(chosen)
 
@@ -148,6 +148,12 @@ def _task(config: Config) -> Task:
         raise InputError("task needs 'name:' and 'labels:' entries. For a shipped task, add configs/tasks/NAME.yaml.")
     if str(entry.get("_target_", "scripts.Task")).endswith(".Task"):
         return task_in(entry, "The task")
-    root = config["bundle_root"] if isinstance(config["bundle_root"], str) else as_config_text(HOME)
-    task: Task = Entries(config, bundle_root=root)["task"]
-    return task
+    # A run's own config reads its task from the plan. Options may still change that task's fields.
+    fields = {key: value for key, value in entry.items() if key in Task.model_fields}
+    reader = {key: value for key, value in entry.items() if key not in fields}
+    stored: Task = Entries(config | {"task": reader}, bundle_root=_bundle_root(config))["task"]
+    return stored.changed(**fields)
+
+
+def _bundle_root(config: Config) -> str:
+    return config["bundle_root"] if isinstance(config["bundle_root"], str) else as_config_text(HOME)

@@ -113,3 +113,9 @@ def test_a_datalist_of_bids_paths_with_other_names_for_its_lists(tmp_path, prost
     (tmp_path / "list.json").write_text(json.dumps(dict(zip(("train", "val", "testing"), items, strict=True))))
     named = [(case.name, case.part) for case in find_cases(tmp_path / "list.json", prostate)]
     assert named == [("sub-0/anat/T2w", ""), ("sub-1/anat/T2w", "validation"), ("sub-2/anat/T2w", "test")]
+
+
+def test_folders_named_after_people_are_a_doubt(tmp_path, prostate):
+    files = [f"{name}/{year}{end}.nii" for name in ("Ash", "Birch") for year in (2019, 2021) for end in ("", "_seg")]
+    with pytest.raises(InputError, match="may be sites or patients"):
+        found(tmp_path, prostate, *files)

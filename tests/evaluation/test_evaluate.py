@@ -1,5 +1,7 @@
 import nibabel
+import nrrd
 import numpy as np
+import pytest
 
 from support import dgseg, dgseg_error, phantom, rows, save, voxels
 
@@ -61,3 +63,34 @@ def test_a_models_own_mask_is_no_truth_even_when_saved_again(run, tmp_path):
     dgseg("predict", save(tmp_path / "data" / "a.nii", phantom()[0]), "-o", tmp_path / "out", "--model", run)
     save(tmp_path / "data" / "a_seg.nii", voxels(tmp_path / "out" / "a_seg.nii.gz").astype(np.int16))
     assert "a_seg.nii: it equals this model's own mask" in dgseg_error("evaluate", tmp_path / "data", "--model", run)
+
+
+@pytest.mark.parametrize("name", ["metrics.md", "examples.png"])
+def test_a_users_own_file_in_the_output_folder_is_kept(run, sites, tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    assert f"already holds {name}" in dgseg_error("evaluate", sites, "--model", run, "-o", tmp_path)
+
+
+def test_a_segment_that_is_left_out_is_named_and_one_inside_the_organ_is_a_doubt(run, tmp_path, capsys):
+    image, mask = phantom()
+    save(tmp_path / "a.nii", image)
+    centre = np.argwhere(mask).mean(axis=0).astype(int)
+    for name, (x, y, z) in {"Rectum": (5, 5, 5), "Tumor": centre}.items():
+        values = mask.copy()
+        values[x - 3 : x + 3, y - 3 : y + 3, z] = 2
+        header = {
+            "space": "left-posterior-superior",
+            "space directions": np.diag([1.4, 1.4, 3]),
+            "space origin": [0] * 3,
+        }
+        header |= {
+            "Segment0_Name": "Prostate",
+            "Segment0_LabelValue": 1,
+            "Segment1_Name": name,
+            "Segment1_LabelValue": 2,
+        }
+        nrrd.write(str(tmp_path / "a.seg.nrrd"), values, header)
+        if name == "Rectum":
+            dgseg("evaluate", tmp_path, "--model", run)
+            assert "Left out the segment 'Rectum'" in capsys.readouterr().out
+    assert "'Tumor' lies within the prostate" in dgseg_error("evaluate", tmp_path, "--model", run)

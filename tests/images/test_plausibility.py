@@ -7,6 +7,7 @@ from scipy import ndimage
 from dgseg.errors import InputError, NotAScanError
 from dgseg.images.plausibility import check_image, doubts_about
 from dgseg.images.scan import Scan
+from dgseg.images.slice_order import slice_order_doubts
 from dgseg.model.task import Task
 from support import phantom
 
@@ -113,3 +114,11 @@ def test_blank_and_mask_are_judged_by_every_voxel():
         check_image(volume(voxels), ORGAN)
     voxels[5, 5, 2] = 9
     check_image(volume(voxels), ORGAN)
+
+
+@pytest.mark.parametrize("body", [0, 1])
+def test_a_ball_in_even_surroundings_is_in_order(body):
+    x, y, z = np.ogrid[-32:32, -32:32, -30:36:3]
+    image = (np.sqrt(x**2 + y**2 + z**2) < 18) + body * (np.hypot(x, y) < 29)
+    noisy = image + np.random.default_rng(0).normal(0, 0.02, image.shape)
+    assert slice_order_doubts(Scan(noisy[None], np.diag([1.0, 1, 3, 1]))) == []

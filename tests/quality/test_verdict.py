@@ -5,9 +5,12 @@ from PIL import Image
 import dgseg
 from dgseg.images.scan import Scan
 from dgseg.model.folder import find_model
+from dgseg.networks.building import build_network
+from dgseg.networks.weights import load_weights
 from dgseg.quality.measurements import measure
 from dgseg.quality.proportion import usual_proportions
 from dgseg.quality.verdict import Evidence, judge
+from dgseg.segmenting.model import Model
 from support import eye, phantom
 
 IMAGE, MASK = phantom()
@@ -59,3 +62,25 @@ def test_a_photograph_with_a_scale_gets_square_millimetres(fundus):
     mask = eye(0)[1].T[..., None]
     measured = measure(mask, Scan(np.zeros((3, *mask.shape)), np.eye(4), is_photo=True, pixel_mm=(0.1, 0.2)), fundus)
     assert measured["cup_area_mm2"] == pytest.approx((mask == 2).sum() * 0.02)
+
+
+@pytest.mark.parametrize(("slices", "value"), [(slice(10, 11), 0), (slice(9, 11), np.nan), (slice(11, None), 0)])
+def test_a_blank_slice_in_the_organ_is_not_ok(slices, value):
+    image, mask = IMAGE.astype("f"), MASK.copy()
+    image[..., slices], mask[..., slices] = value, 0
+    found = judge(mask, Scan(image[None], np.diag([-1.4, -1.4, 3, 1])), find_model("prostate").plan, Evidence(0.96))
+    assert "a slice through the organ holds no data" in found.reasons
+
+
+def test_passes_that_cannot_differ_vouch_for_nothing(run):
+    folder = find_model(run)
+    alike = {
+        "views": {"zooms": [1], "mirror": False},
+        "network": {"arguments": {**folder.plan.network.arguments, "dropout": 0}},
+    }
+    plan = folder.plan.with_parts(alike)
+    network = build_network(plan.network)
+    load_weights(network, folder.weights)
+    found = Model(plan, network.eval(), folder.provenance)(Scan(IMAGE[None], np.diag([-1.4, -1.4, 3, 1])))
+    assert (found.evidence.agreement, found.confidence) == (1, 0.5)
+    assert "cannot tell how sure" in found.review_reasons[0]

@@ -70,6 +70,9 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_good_state(s
         (("--train::dataloader::empty_wieght", 0.1), "Did you mean 'empty_weight'?"),
         (("--optimizer::weight_decy", 0.1), "Did you mean 'weight_decay'?"),
         (("--frozen_layers", "['encoder.convl']"), "Did you mean 'encoder.conv1'?"),
+        (("--seed", -1), "0 or more"),
+        (("--batch_size", 2.5), "a whole number"),
+        (("--network_def::out_channels", 3), "this task needs 1"),
         (("--device", "cuda"), "There is no device cuda"),
     ],
 )

@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 
+import monai.bundle
 import nibabel
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import dgseg
+from dgseg.model.folder import find_model
 from dgseg.networks.monte_carlo import sample_dropout
 from dgseg.system.files import sha256_of
 from dgseg.training.checkpoint import ResumeHandler
@@ -111,3 +113,31 @@ def test_sagittal_slices_are_never_mirrored():
     flipped = warped[:, 0, 0, 0] > 0
     assert not flipped[:20].any()
     assert flipped[20:].any()
+
+
+@pytest.mark.parametrize("recipe", [None, "paper"])
+def test_a_runs_own_config_trains_again(sites, tmp_path, recipe):
+    task = dgseg.Task(name="organ", labels={"organ": 1}, one_piece=False)
+    options = {"recipe": recipe, "patch": 32, "network_def::width": 2, "epochs": 1} if recipe else SMALL
+    run = dgseg.train(sites / "site_b", tmp_path / "run", task=task, **options)
+    config = str(run / "configs" / "train.yaml")
+    monai.bundle.run(
+        config_file=config, logging_file=False, output_dir=str(tmp_path / "again"), **{"task::tolerance": 3}
+    )
+    assert same_weights(weights(run), weights(tmp_path / "again"))
+    assert find_model(tmp_path / "again").plan.task.tolerance == 3
+
+
+def test_another_task_keeps_all_but_the_head(run, tmp_path):
+    for seed in range(2):
+        image, mask = phantom(seed)
+        save(tmp_path / f"data/{seed}.nii", image)
+        save(tmp_path / f"data/{seed}_seg.nii", mask * np.uint8(1 + (np.arange(len(mask)) > 45))[:, None, None])
+    halves = dgseg.Task(name="halves", labels={"right": 1, "left": 2})
+    brief = {"epochs": 1, "steps_per_epoch": 1, "learning_rate": 1e-9}
+    before, after = (
+        weights(run),
+        weights(dgseg.train(tmp_path / "data", tmp_path / "run", task=halves, init=run, **brief)),
+    )
+    assert len(after["head.weight"]) == 2
+    assert torch.allclose(before["up1.skip.weight"], after["up1.skip.weight"])

@@ -17,6 +17,7 @@ _BACKGROUND = frozenset({"background"})
 IGNORE_NAME = "ignore"
 # As shares of the smaller segment: below the first, two outlines only touch; above the second, one lies in the other.
 _TOUCHING_SHARE, _INSIDE_SHARE = 0.1, 0.9
+_SURROUNDED_SHARE = 0.6  # of the voxels around a segment
 Known = Mapping[str, frozenset[str]]
 
 
@@ -54,9 +55,27 @@ def paint_segments(label: StoredLabel, task: Task, known: Known) -> tuple[np.nda
     # What is deeper in the structures, or else smaller, is painted last and so wins where segments overlap.
     for name in sorted(merged, key=lambda name: (len(task.structures_holding(name)), -merged[name].size, name)):
         mask[merged[name]] = task.label_values[name]
+    for segment in (segment for segment in others if segment.name in unknown):
+        _refuse_hole(segment, mask, label.shape, task)
     notes = [f"Left out the segment '{name}', a name that the {task.name} task does not know" for name in unknown]
     notes += [f"Read '{segment.name}' by its value, as {found}" for segment, found in by_value.items() if named]
     return mask.reshape(label.shape, order="F"), notes
+
+
+def _refuse_hole(segment: Segment, mask: np.ndarray, shape: tuple[int, ...], task: Task) -> None:
+    """A tumour painted on its organ's own layer takes those voxels from the organ. `mask` is flat."""
+    uncovered = segment.voxels[mask[segment.voxels] == 0]
+    if uncovered.size < _INSIDE_SHARE * segment.voxels.size:
+        return
+    in_plane_steps = np.array([-1, 1, -shape[0], shape[0]])
+    around = np.setdiff1d((uncovered[:, None] + in_plane_steps).clip(0, mask.size - 1), uncovered)
+    if around.size and np.mean(mask[around] > 0) > _SURROUNDED_SHARE:
+        outer = next(name for name, value in task.label_values.items() if value == mask[around].max())
+        declaration = how_to_declare(f"other_names: {{{outer}: [{segment.name}]}}")
+        raise InputError(
+            f"its segment '{segment.name}' lies within the {outer}, and leaving it out would leave a hole. If it is "
+            f"part of it, {declaration}; if not, put it under background"
+        )
 
 
 def _is_default(segment: Segment, known: Known) -> bool:
