@@ -29,9 +29,20 @@ task:
   body_regions: [pelvis, abdomen]
   volume_ml: [8, 400]
 
-# The planner (scripts/data/planner.py) chooses these, and the run stores them in plan.json. Set one to overrule it.
-plan: {_target_: scripts.make_plan, task: "@task", pretrained: $@encoder_weights is not None}
+# The planner (scripts/planning/) chooses these from the data, and the run stores them in plan.json. Set one to overrule it.
+plan:
+  _target_: scripts.make_plan
+  task: "@task"
+  pretrained: $@encoder_weights is not None
+  normalisation: "@normalisation"
+  locate: "@locate"
+normalisation: auto  # or tissue, or hounsfield
+locate: null  # true searches for one object first; false segments every slice whole
 pixel_mm: $@plan.pixel_mm
+longest_side: $@plan.longest_side  # of a photograph, in pixels
+context_mm: $@plan.context_mm  # the distance to the two neighbouring slices that the network also sees
+smooth_mm: $@plan.clean_up.smooth_mm
+pieces: $@plan.clean_up.pieces  # how many connected pieces of a mask are kept
 patch: $@plan.patch  # the side, in pixels, that the network trains on and looks closely at
 fill: $@plan.fill  # the share of it that the object in a photograph spans
 passes: $@plan.views.passes  # Monte Carlo passes at inference
@@ -41,6 +52,7 @@ learning_rate: $@plan.training.learning_rate
 frozen_layers: $@plan.training.frozen_layers
 mix_zero: $@plan.training.mix_zero
 colour: $@plan.training.colour
+restyling: $@plan.training.restyling  # scales every change of intensity below
 
 # The method: a student learns from restyled images, weighted by its teacher's uncertainty and kept consistent with it.
 use_amplitude_mix: true
@@ -73,16 +85,17 @@ augmentation:
       shift: 0.15
       elastic: 0.012
       mirror: $@task.mirror
-    - {_target_: scripts.RandBatchBiasFieldd, keys: image, strength: 0.2, colour: "@colour"}
-    - {_target_: scripts.RandBatchGammad, keys: image, strength: 0.5, colour: "@colour"}
-    - {_target_: scripts.RandBatchContrastd, keys: image, strength: 0.25}
+    - {_target_: scripts.RandBatchBiasFieldd, keys: image, strength: $0.2 * @restyling, colour: "@colour"}
+    - {_target_: scripts.RandBatchGammad, keys: image, strength: $0.5 * @restyling, colour: "@colour"}
+    - {_target_: scripts.RandBatchContrastd, keys: image, strength: $0.25 * @restyling}
     - {_target_: scripts.RandBatchSharpnessd, keys: image, strength: 1.0}
-    - {_target_: scripts.RandBatchGhostingd, keys: image, strength: 0.3}
+    - {_target_: scripts.RandBatchGhostingd, keys: image, strength: $0.3 * @restyling}
     - {_target_: scripts.RandBatchNoised, keys: image, strength: 0.1}
     - _target_: scripts.RandAmplitudeMixd
       _disabled_: $not @use_amplitude_mix
       keys: image
       out_keys: mixed
+      prob: $min(1, @restyling)
       alpha: "@mix_alpha"
       window: "@mix_window"
       value_range: [-1, 1]
@@ -142,6 +155,8 @@ train:
     patch: "@patch"
     fill: "@fill"
     anywhere: $@plan.training.anywhere
+    centred: $@plan.training.centred
+    flat: $@plan.training.flat
   inferer: {_target_: SimpleInferer}
   handlers:
     - _target_: scripts.ResumeHandler
@@ -173,6 +188,7 @@ train:
     seed: "@seed"
     warm_up: 0.05
     cosine_decay: true
+    fixed_norms: $@plan.training.fixed_norms
     precision: "@precision"
     inferer: "@train::inferer"
     train_handlers: "@train::handlers"

@@ -12,7 +12,6 @@ from .bundle.stand_ins import stored_plan as stored_plan
 from .bundle.stand_ins import stored_task as stored_task
 from .bundle.training_entry import run_training as run_training
 from .bundle.workflow import locate_bundle as locate_bundle
-from .data.planner import make_plan as make_plan
 from .data.split import SiteSplit as SiteSplit
 from .errors import InputError as InputError
 from .evaluation.evaluate import evaluate as evaluate
@@ -36,6 +35,7 @@ from .networks.monte_carlo import MonteCarloDropout as MonteCarloDropout
 from .networks.monte_carlo import binary_entropy as binary_entropy
 from .networks.paper_unet import PaperUNet as PaperUNet
 from .networks.resnet_unet import ResNetUNet as ResNetUNet
+from .planning.planner import make_plan as make_plan
 from .system.hardware import default_device as default_device
 from .training.checkpoint import ResumeHandler as ResumeHandler
 from .training.ema_teacher import EmaTeacherHandler as EmaTeacherHandler

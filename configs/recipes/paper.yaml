@@ -35,5 +35,7 @@ optimizer:
   fused: true
 train::dataloader::patch: null
 train::dataloader::empty_weight: 0
+train::dataloader::flat: 0
+train::trainer::fixed_norms: 0
 train::trainer::warm_up: 0
 train::trainer::cosine_decay: false

@@ -58,11 +58,11 @@ class Job:
     def options(self) -> Config:
         return {**self.study.options, **self.variant.options, "seed": self.seed}
 
-    def setup(self) -> Setup:
+    def setup(self, afresh: bool = False) -> Setup:
         study = self.study
         run = run_folder(study.folder, self.name)
         texts: dict[str, StrPath] = {"dataset_dir": study.data, "output_dir": run, "holdout": self.site}
-        return set_up(texts, study.task, study.recipe, self.variant.method, self.options)
+        return set_up(texts, study.task, study.recipe, self.variant.method, self.options, afresh)
 
 
 def job_name(variant: str, site: str, seed: int) -> str:

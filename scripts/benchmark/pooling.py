@@ -37,8 +37,9 @@ def digest_data(findings: Sequence[Finding]) -> str:
     return _digest([(found.case.site, found.case.name, found.case.part, found.content) for found in findings])
 
 
-def refuse_unlike_runs(grids: Grids, job: Job) -> None:
-    """The grids must fit each other and the folder's records, of whichever site and seed. `job` is any of theirs."""
+def refuse_unlike_runs(grids: Grids, jobs: Sequence[Job]) -> None:
+    """The grids must fit each other and the folder's records, of whichever site and seed."""
+    job, starts_runs = jobs[0], any(_is_new(one) for one in jobs)
     study, variants, records = job.study, distinct_variants(grids), read_records(job.study.folder)
     budgets = {name: _budget(replace(job, variant=variant).setup()) for name, variant in variants.items()}
     groups = {f"the grid {name}": {one.name: budgets[one.name] for one in grid} for name, grid in grids.items()}
@@ -47,19 +48,28 @@ def refuse_unlike_runs(grids: Grids, job: Job) -> None:
         if record.settings.cases != study.data_digest:
             raise _unlike(study, record, "the data")
         if record.variant in variants:
-            _refuse_other_training(record, Job(study, variants[record.variant], record.site, record.seed))
+            _refuse_other_training(record, Job(study, variants[record.variant], record.site, record.seed), starts_runs)
     if others:
         earlier = {one.variant: budgets.get(one.variant) or _recorded_budget(study, one) for one in records}
         groups[f"what {study.folder} holds"] = earlier
     _refuse_unlike_budgets(groups)
-    shared = _shared_digest(job)
+    # Each held-out site has its own plan.
+    shared = {site: _shared_digest(replace(job, site=site)) for site in {record.site for record in others}}
     for record in others:
-        if record.settings.recipe != _recipe_name(study) or record.settings.shared not in (None, shared):
+        if record.settings.shared is None and starts_runs:
+            raise _unlike(study, record, "the default recipe, which has changed since release 0.1.0")
+        if record.settings.recipe != _recipe_name(study) or record.settings.shared not in (None, shared[record.site]):
             raise _unlike(study, record, "the task, the recipe or the options of the command")
 
 
-def _refuse_other_training(record: Record, job: Job) -> None:
-    settings = job.setup().settings()
+def _is_new(job: Job) -> bool:
+    folder = job.study.folder
+    return not record_file(folder, job.name).exists() and not RunRecord.begun_in(run_folder(folder, job.name))
+
+
+def _refuse_other_training(record: Record, job: Job, starts_runs: bool) -> None:
+    # A run keeps the plan that it began with, but new runs get today's. They may join only if the two are the same.
+    settings = job.setup(afresh=starts_runs).settings()
     if record.settings.config == _digest(settings):
         return
     # Another release may digest equal settings differently. The run's own record lists them.
@@ -116,7 +126,7 @@ def _shared_digest(job: Job) -> str:
     plain = Job(replace(job.study, options={}), _NO_VARIANT, job.site, seed=0)
     common_entries = plain.setup().config.keys() - {"method"}
     common = {key: value for key, value in options.items() if option_id(key).split("::")[0] in common_entries}
-    settings = replace(plain, study=replace(job.study, options=common)).setup().settings()
+    settings = replace(plain, study=replace(job.study, options=common)).setup(afresh=True).settings()
     return _digest([settings, {key: value for key, value in options.items() if key not in common}])
 
 

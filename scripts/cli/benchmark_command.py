@@ -39,7 +39,7 @@ def _plan(options: Namespace, overrides: Config, folder: Path) -> list[Job]:
     grids = read_grids(options.grid)
     study = Study(folder, data, digest_data(check_cases(cases, task)), options.task, options.recipe, overrides)
     jobs = expand(study, grids, sites, options.seeds)
-    refuse_unlike_runs(grids, jobs[0])
+    refuse_unlike_runs(grids, jobs)
     pending = []
     for job in jobs:
         state = "finished" if record_file(folder, job.name).exists() else obstacle(job)

@@ -30,10 +30,15 @@ def train(options: Namespace) -> None:
 def check(options: Namespace) -> None:
     from ..data.check import check_cases, summarise
     from ..data.split import find_cases
+    from ..planning.explanation import explain
     from ..settings.overlays import load_task
+    from ..training.setup import set_up
 
     task = load_task(options.task or "prostate")
-    print(summarise(check_cases(find_cases(options.data, task), task), task))
+    cases = find_cases(options.data, task)
+    print(summarise(check_cases(cases, task), task))
+    if any(case.part in ("", "train") for case in cases):
+        print(explain(set_up({"dataset_dir": options.data}, options.task).plan))
     print("No problems found.")
 
 

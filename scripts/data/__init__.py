@@ -1,1 +1,1 @@
-"""Labelled data: finding, checking and splitting it, and planning from it."""
+"""Labelled data: finding, checking and splitting it."""

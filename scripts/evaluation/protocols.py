@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..errors import InputError
-from ..images.pieces import largest_piece
+from ..images.pieces import largest_pieces
 from ..images.scan import Scan
 from ..model.task import Task
 from .metrics import dice, surface_distances, surface_scores
@@ -44,9 +44,9 @@ def _literature(case: Comparison) -> Scores:
     found = case.predicted if case.levels is None else case.levels > 255 * (0.75 if is_photo else 0.5)
     predicted, truth = case.scan.to_slice_order(np.stack([found, case.truth]))
     if is_photo:
-        predicted = ndimage.binary_fill_holes(largest_piece(predicted[..., 0], diagonal=True))[..., None]
+        predicted = ndimage.binary_fill_holes(largest_pieces(predicted[..., 0], corners_connect=True))[..., None]
     else:
-        predicted = largest_piece(predicted & truth.any(axis=(0, 1)))
+        predicted = largest_pieces(predicted & truth.any(axis=(0, 1)))
     one_way = float(surface_distances(predicted, truth, (1, 1, 1))[0].mean())
     return {
         "dice": dice(predicted, truth, smooth=float(is_photo)),

@@ -6,10 +6,20 @@ from scipy import ndimage
 Box = tuple[slice, ...]
 
 
-def largest_piece(mask: np.ndarray, diagonal: bool = False) -> np.ndarray:
-    """Only the largest face-connected piece; with `diagonal`, corners connect too. Empty stays empty."""
-    pieces, count = ndimage.label(mask, np.ones([3] * mask.ndim) if diagonal else None)
-    return pieces == np.bincount(pieces.ravel())[1:].argmax() + 1 if count else mask
+def largest_pieces(mask: np.ndarray, count: int = 1, corners_connect: bool = False) -> np.ndarray:
+    """Only the `count` largest connected pieces. Voxels connect by their faces, unless their corners do too."""
+    pieces = _numbered(mask, corners_connect)
+    kept = np.argsort(-np.bincount(pieces.ravel())[1:], kind="stable")[:count] + 1
+    return np.isin(pieces, kept)
+
+
+def piece_sizes(mask: np.ndarray) -> np.ndarray:
+    """The voxels in each piece. Corners connect, as thin structures in thick slices need."""
+    return np.bincount(_numbered(mask, corners_connect=True).ravel())[1:]
+
+
+def _numbered(mask: np.ndarray, corners_connect: bool) -> np.ndarray:
+    return ndimage.label(mask, np.ones([3] * mask.ndim) if corners_connect else None)[0]
 
 
 def strongest_pieces(strength: np.ndarray, inside: np.ndarray, most: int) -> list[tuple[Box, float]]:

@@ -137,10 +137,27 @@ class _Reader:
                 "pad_to_multiple": inferer.get("pad_to_multiple", 16),
                 "seed": 0,
             },
-            "clean_up": {"smooth_mm": inferer.get("smooth_mm", 0), "largest_piece": self.task.one_piece},
+            "clean_up": {
+                "smooth_mm": inferer.get("smooth_mm", 0),
+                "pieces": 1 if self.task.one_piece else None,
+                "corners_connect": False,
+                "pieces_per_structure": {},
+            },
             "review": {"below": self.config.get("review_below", 0.88), "proportion": None},
             "precision": inferer.get("precision", "auto"),
-            "training": None,
+            "training": self._training() if "train" in self.config else None,
+        }
+
+    def _training(self) -> Config:
+        one_piece = self.task.one_piece
+        return {
+            **{key: self.get(key) for key in ("epochs", "learning_rate", "frozen_layers", "mix_zero", "colour")},
+            "scale_range": [0.7, 1.65] if self.get("fill") else [0.75, 1.35],
+            "anywhere": 0.15 if one_piece else 0.5,
+            "centred": one_piece,
+            "restyling": 1,
+            "flat": 0,
+            "fixed_norms": 0,
         }
 
     def _network(self) -> Config:

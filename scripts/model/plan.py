@@ -52,11 +52,15 @@ class CleanUp(Schema):
 
     Attributes:
         smooth_mm: the deviation of a Gaussian that smooths the probability across slices.
-        largest_piece: drop all but the largest connected piece of the mask.
+        pieces: keep only this many of the mask's largest connected pieces; None keeps all.
+        corners_connect: for that count, voxels that touch at an edge or a corner are one piece too.
+        pieces_per_structure: the same for single structures, before the mask is decided.
     """
 
     smooth_mm: NonNegativeFloat
-    largest_piece: bool
+    pieces: PositiveInt | None
+    corners_connect: bool
+    pieces_per_structure: dict[str, PositiveInt]
 
 
 class Review(Schema):
@@ -79,8 +83,12 @@ class Training(Schema):
         frozen_layers: submodules of the network that get no gradient.
         mix_zero: the intensity that the amplitude mix measures from.
         colour: how far the channels are augmented apart, as a share of each augmentation's strength.
+        restyling: scales every change of intensity in the augmentation.
         scale_range: how much more, or less, of the image a patch covers.
         anywhere: the share of patches placed at random, which teaches the network what the object is not.
+        centred: the other patches are centred on the object; otherwise on any point of it.
+        flat: the share of patches that are one flat grey, as air and padding are.
+        fixed_norms: the share of the steps, at the end, in which norm layers use their stored statistics.
     """
 
     epochs: PositiveInt
@@ -90,18 +98,28 @@ class Training(Schema):
     colour: NonNegativeFloat
     scale_range: tuple[PositiveFloat, PositiveFloat]
     anywhere: Share
+    centred: bool
+    restyling: NonNegativeFloat
+    flat: Share
+    fixed_norms: Share
 
 
-# The options that name one value of a plan, and where it lies. `pixel_mm` lies in the list of steps.
+# The options that name one value of a plan, and where it lies: in a part, or in the step of that name.
 _OPTION_PLACES = {
     "patch": ("patch",),
     "precision": ("precision",),
     "fill": ("search", "fill"),
     "passes": ("views", "passes"),
+    "smooth_mm": ("clean_up", "smooth_mm"),
+    "pieces": ("clean_up", "pieces"),
     "review_below": ("review", "below"),
-    **{name: ("training", name) for name in ("epochs", "learning_rate", "frozen_layers", "mix_zero", "colour")},
+    **{
+        name: ("training", name)
+        for name in ("epochs", "learning_rate", "frozen_layers", "mix_zero", "colour", "restyling")
+    },
 }
-PLAN_OPTIONS = ("pixel_mm", *_OPTION_PLACES)
+_STEP_OPTIONS = {"pixel_mm": "resample", "longest_side": "resample", "context_mm": "to_network_input"}
+PLAN_OPTIONS = (*_STEP_OPTIONS, *_OPTION_PLACES)
 
 
 class Plan(Schema):
@@ -111,6 +129,7 @@ class Plan(Schema):
         patch: the side, in pixels, that the network trains on and looks closely at.
         precision: "auto" takes bfloat16 where the hardware has it.
         training: None for a model of release 0.1.0, which did not store these.
+        reasons: why each choice was made, under the name of the option that overrules it.
     """
 
     task: Task
@@ -123,17 +142,35 @@ class Plan(Schema):
     review: Review
     precision: Literal["auto", "bf16", "float32"]
     training: Training | None
+    reasons: dict[str, str] = {}
 
     @model_validator(mode="after")
-    def _search_suits_the_task(self) -> Self:
+    def _suits_the_task(self) -> Self:
         if self.search.way == "photo_pyramid" and self.task.is_volume:
             raise InputError("A photo_pyramid search needs a task of kind photo.")
+        for name in (name for name in self.clean_up.pieces_per_structure if name not in self.task.structures):
+            raise InputError(f"pieces_per_structure names '{name}', which is no structure of the task.")
         return self
 
     @property
     def pixel_mm(self) -> float | None:
         """The pixel size that the network sees; None where images are resized without regard to it."""
-        return next((step.pixel_mm for step in self.preprocessing if step.step == "resample"), None)
+        return self._of_step("pixel_mm")
+
+    @property
+    def longest_side(self) -> int | None:
+        return self._of_step("longest_side")
+
+    @property
+    def context_mm(self) -> float | None:
+        return self._of_step("context_mm")
+
+    @property
+    def normalisation(self) -> str:
+        return "hounsfield" if any(step.step == "scale_by_window" for step in self.preprocessing) else "tissue"
+
+    def _of_step(self, option: str) -> Any:
+        return next((getattr(step, option) for step in self.preprocessing if step.step == _STEP_OPTIONS[option]), None)
 
     @property
     def fill(self) -> float | None:
@@ -154,9 +191,13 @@ class Plan(Schema):
         content = self.model_dump()
         resamplings = [step for step in content["preprocessing"] if step["step"] == "resample"]
         for name, value in options.items():
-            if name == "pixel_mm":
-                for step in (step for step in resamplings if step["pixel_mm"] is not None):
-                    step["pixel_mm"] = value
+            if name in content["reasons"]:
+                content["reasons"][name] = "set by an option"
+            if name == "pieces":
+                content["clean_up"]["pieces_per_structure"] = {}
+            if name in _STEP_OPTIONS:
+                for step in (step for step in content["preprocessing"] if step.get(name) is not None):
+                    step[name] = value
             elif name == "fill" and self.fill is None:
                 if value is not None:
                     raise InputError("fill applies only to a model that searches a photograph for one object.")

@@ -32,6 +32,20 @@ class ScaleByPercentile(Schema):
     sample_voxels: PositiveInt
 
 
+class ScaleByWindow(Schema):
+    """Map `low` to 0 and `high` to 1, and clip there: for fixed units, such as a CT's. NaN becomes 0."""
+
+    step: Literal["scale_by_window"] = "scale_by_window"
+    low: float
+    high: float
+
+    @model_validator(mode="after")
+    def _is_open(self) -> Self:
+        if self.low >= self.high:
+            raise InputError("An intensity window's low must lie below its high.")
+        return self
+
+
 class Resample(Schema):
     """Resample in plane; slices stay as they were acquired. One of the three sizes is given.
 
@@ -91,5 +105,6 @@ class ToNetworkInput(Schema):
 
 
 Step = Annotated[
-    ScaleByPercentile | Resample | FlattenShading | MonaiIntensity | ToNetworkInput, Field(discriminator="step")
+    ScaleByPercentile | ScaleByWindow | Resample | FlattenShading | MonaiIntensity | ToNetworkInput,
+    Field(discriminator="step"),
 ]

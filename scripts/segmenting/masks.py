@@ -5,7 +5,7 @@ import torch
 from scipy import ndimage, special
 from torch import Tensor
 
-from ..images.pieces import bounding_box, largest_piece
+from ..images.pieces import bounding_box, largest_pieces
 from ..images.scan import Scan
 from ..model.plan import Plan
 from ..transforms.preprocessing import resize_slices
@@ -38,7 +38,13 @@ def mask_from_levels(levels: np.ndarray, plan: Plan) -> np.ndarray:
     """The (X, Y, Z) uint8 mask for (K, X, Y, Z) probability levels."""
     mask = np.zeros(levels.shape[1:], np.uint8, order="F")
     if box := bounding_box(levels.max(axis=0) > 127):
-        inside = levels[(slice(None), *box)]
-        labels = plan.task.to_labels(_LEVEL_LOGITS[inside.reshape(len(inside), -1)]).reshape(inside.shape[1:])
-        mask[box] = labels * largest_piece(labels > 0) if plan.clean_up.largest_piece else labels
+        inside, task, clean_up = levels[(slice(None), *box)].copy(), plan.task, plan.clean_up
+        for name, structure in zip(task.structures, inside, strict=True):
+            if count := clean_up.pieces_per_structure.get(name):
+                found = structure > 127
+                structure[found & ~largest_pieces(found, count, corners_connect=True)] = 0
+        labels = task.to_labels(_LEVEL_LOGITS[inside.reshape(len(inside), -1)]).reshape(inside.shape[1:])
+        if clean_up.pieces:
+            labels *= largest_pieces(labels > 0, clean_up.pieces, clean_up.corners_connect)
+        mask[box] = labels
     return mask

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import blaming
-from ..images.pieces import bounding_box, largest_piece
+from ..images.pieces import bounding_box, largest_pieces
 from ..images.reading import Source, read_scan
 from ..images.scan import Scan
 from ..model.folder import ModelFolder
@@ -61,7 +61,7 @@ class Model:
             network = build_network(plan.network, folder.root)
         load_weights(network, folder.weights)
         place(network.eval(), device)
-        described = digest_files([folder.weights]) + plan.model_dump_json(exclude={"training"}) + __version__
+        described = digest_files([folder.weights]) + plan.model_dump_json(exclude={"training", "reasons"}) + __version__
         return cls(plan, network, folder.provenance, hashlib.sha256(described.encode()).hexdigest()[:12])
 
     def __call__(self, source: Source | Scan) -> Segmentation:
@@ -79,7 +79,7 @@ class Model:
     def _is_unfamiliar(self, slices: Slices, look: Look) -> bool:
         if self.provenance.appearance is None:
             return False
-        box = bounding_box(largest_piece((look.probability[0] > 0.5).any(dim=0).numpy()))
+        box = bounding_box(largest_pieces((look.probability[0] > 0.5).any(dim=0).numpy()))
         photo = slices.pixels[None, ..., 0]
         return box is not None and is_unfamiliar(self.network, photo, box, self.provenance.appearance)
 

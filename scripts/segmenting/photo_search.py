@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..images.pieces import bounding_box, box_centre, box_width, largest_piece, strongest_pieces
+from ..images.pieces import bounding_box, box_centre, box_width, largest_pieces, strongest_pieces
 from ..images.windows import Window, resize
 from ..model.searches import PhotoPyramid
 from .tiles import Forward
@@ -66,7 +66,7 @@ class PhotoSearch:
 
     def _inspect(self, window: Window, look: Tensor) -> tuple[Window, float]:
         inside = look > 0.5
-        box = bounding_box(largest_piece(inside.any(dim=0).numpy()))
+        box = bounding_box(largest_pieces(inside.any(dim=0).numpy()))
         if box is None:
             return window, 0.0
         zoom = window.side / self.patch

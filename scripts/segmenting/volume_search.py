@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ..images.pieces import box_centre, box_width, largest_piece, strongest_pieces
+from ..images.pieces import box_centre, box_width, largest_pieces, strongest_pieces
 from ..images.windows import Window
 from ..model.searches import VolumeSearch
 from .tiles import Forward
@@ -21,7 +21,7 @@ class Location:
 
     def widened(self, found: Tensor, factor: float) -> "Location":
         """With more room wherever the largest piece of a (slices, K, side, side) mask runs out of it."""
-        piece = largest_piece(found.any(dim=1).numpy())
+        piece = largest_pieces(found.any(dim=1).numpy())
         window, span, (depth, _, height, width) = self.window, self.slices, self.overview.shape
         if (span.start > 0 and piece[0].any()) or (span.stop < depth and piece[-1].any()):
             span = slice(0, depth)

@@ -41,7 +41,7 @@ def task_in(entry: Config, source: object) -> Task:
 
 
 def task_entry(task: Task) -> Config:
-    return {"_target_": "scripts.Task", **task.model_dump(mode="json")}
+    return {"_target_": "scripts.Task", **task.model_dump(mode="json", exclude_unset=True)}
 
 
 def network_entry(network: Network) -> Config:

@@ -12,10 +12,11 @@ from ..networks.weights import read_tensors
 from ..system import ranks
 from ..system.files import StrPath, atomic_write, check_format_version
 from .history import History
+from .run_record import CHECKPOINT_FILE
 from .trainer import MethodTrainer
 
 logger = logging.getLogger("dgseg")
-CHECKPOINT_FILE, FORMAT_VERSION = "checkpoint.pt", 1
+FORMAT_VERSION = 1
 
 
 class ResumeHandler:

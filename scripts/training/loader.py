@@ -33,6 +33,8 @@ class SliceLoader:
             loaded. None loads whole slices, which must then be of one size.
         fill: zoom so that the object spans this share of the patch; for photographs, which have no scale.
         anywhere: the share of windows placed at random, which teaches the network what the organ is not.
+        centred: the other windows are centred on the structures; otherwise on any point of them.
+        flat: the share of images that are replaced by one flat grey, mostly dark, with an empty label.
         sites_per_batch: fill each batch evenly from this many sites, drawn at random. With 1, they take turns.
         partners: add `partner`, for each image one from another site.
     """
@@ -47,6 +49,8 @@ class SliceLoader:
         patch: int | None = None,
         fill: float | None = None,
         anywhere: float = 0.0,
+        centred: bool = False,
+        flat: float = 0.0,
         sites_per_batch: int | None = None,
         partners: bool = False,
     ) -> None:
@@ -57,6 +61,7 @@ class SliceLoader:
         self.dataset, self.batch_size, self.seed, self.steps_per_epoch = dataset, batch_size, seed, steps_per_epoch
         self.empty_weight, self.patch, self.fill, self.anywhere = empty_weight, patch, fill, anywhere
         self.sites_per_batch, self.partners = sites_per_batch, partners
+        self.centred, self.flat = centred, flat
         self.step = 0
 
     @property
@@ -73,6 +78,9 @@ class SliceLoader:
         random, structures = np.random.default_rng([self.seed, draw]), self.dataset.task.channels
         chosen = self._choose_by_site(step, random) if self.sites_per_batch else self._choose(draw, random)
         stack, sites = self._stack(chosen, random), self._site_of_slice[chosen]
+        for index in np.flatnonzero(random.random(len(stack)) < self.flat) if self.flat else ():
+            # The lower of two draws, since air and padding are dark.
+            stack[index, :-structures], stack[index, -structures:] = random.uniform(-1.5, 1, 2).min().clip(-1), 0
         batch = {"image": stack[:, :-structures], "label": stack[:, -structures:], "site": torch.from_numpy(sites)}
         batch["sagittal"] = torch.tensor([self._slices[index][0].sagittal for index in chosen])
         if self.partners:
@@ -135,7 +143,7 @@ class SliceLoader:
         if case.box is None or random.random() < self.anywhere:
             centre = random.uniform(0.1, 0.9, 2) * case.shape[2:]
         else:
-            centre = box_centre(case.box) if self.dataset.task.one_piece else random.choice(case.landmarks)
+            centre = box_centre(case.box) if self.centred else random.choice(case.landmarks)
         window, structures = Window.around(centre * shrink, 2 * self.patch * shrink / zoom), self.dataset.task.channels
         image, label = stack[:-structures], window.cut(stack[-structures:], pad=0)
         # A network that sees only smeared borders beyond a tight crop does not know where to stop in a whole photo.

@@ -19,6 +19,7 @@ from ..evaluation.summary import METRICS_FILE
 from ..model.folder import PLAN_FILE, RUN_MARKER, WEIGHTS_FILE
 from ..model.provenance import Provenance
 from ..networks.weights import save_weights
+from ..planning.explanation import explain
 from ..segmenting.ensemble import Ensemble
 from ..settings.generated import write_configs
 from ..settings.metadata import describe
@@ -26,8 +27,7 @@ from ..system import ranks
 from ..system.files import sole_writer
 from ..system.hardware import uses_bfloat16
 from ..version import __version__
-from .checkpoint import CHECKPOINT_FILE
-from .run_record import RunRecord
+from .run_record import CHECKPOINT_FILE, RunRecord
 from .setup import Setup
 from .trainer import MethodTrainer
 from .typical import typical_appearance, typical_proportions
@@ -70,13 +70,13 @@ class RunFolder:
         logger.info(summarise(checked, self.task))
         if self.setup.start:
             logger.info("Fine-tuning the %s model, for the %s task.", self.setup.start.plan.task.name, self.task.name)
+        logger.info(explain(self.setup.plan))
         findings = {finding.case: finding for finding in checked}
         self._provenance, record = self._trained_on(findings), self._record(findings)
         lock.enter_context(sole_writer(self.path))
         refuse_foreign_folder(self.path)
-        earlier = RunRecord.of(self.path) if (self.path / RUN_MARKER).exists() else None
-        # A run that failed before its first checkpoint has nothing to lose.
-        if earlier is None or not (earlier.finished or (self.path / CHECKPOINT_FILE).exists()):
+        earlier = RunRecord.begun_in(self.path)
+        if earlier is None:
             record.write(self.path)
             return False
         self._refuse_another_run(earlier, record)
@@ -145,4 +145,9 @@ class RunFolder:
             **{name: metadata.version(name) for name in ("monai", "torch", "numpy", "nibabel")},
             "precision": "bf16" if uses_bfloat16(self.device, self.setup.plan.precision) else "float32",
         }
-        return RunRecord(settings={**self.setup.settings(), "processes": ranks.count()}, split=split, versions=versions)
+        return RunRecord(
+            plan=self.setup.plan,
+            settings={**self.setup.settings(), "processes": ranks.count()},
+            split=split,
+            versions=versions,
+        )

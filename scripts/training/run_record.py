@@ -5,12 +5,15 @@ from typing import Any, Self
 
 from ..model.folder import RUN_MARKER
 from ..model.format_1 import literal_settings, plan_from_config
+from ..model.plan import Plan
 from ..model.schema import Schema
-from ..system.config_files import Config, leaves
+from ..settings.generated import model_parts
+from ..settings.overlays import network_entry
+from ..system.config_files import Config, is_syntax, leaves
 from ..system.files import read_record, write_record
-from .setup import plan_settings
 
 FORMAT_VERSION = 2
+CHECKPOINT_FILE = "checkpoint.pt"
 # Entries of a version-1 config that wired its code together, or said where it ran. Its plan stands for the model's.
 _NOT_CARRIED_OVER = (
     *("options", "bundle_root", "network", "run_folder", "split", "initialize", "training", "run", "validate"),
@@ -30,6 +33,7 @@ class RunRecord(Schema):
         encoder: what identifies the pretrained file that the encoder started from.
     """
 
+    plan: Plan
     settings: dict[str, Any]
     lists_every_setting: bool = True
     split: dict[str, list[dict[str, str]]]
@@ -42,11 +46,22 @@ class RunRecord(Schema):
         path = folder / RUN_MARKER
         fields = read_record(path, newest=FORMAT_VERSION, keep_version=True)
         if fields.pop("format_version") == 1 and "settings" in fields:
-            fields |= {"settings": _migrated(fields["settings"], path), "lists_every_setting": False}
+            plan = plan_from_config(fields["settings"], path)
+            fields |= {
+                "plan": plan,
+                "settings": _migrated(fields["settings"], plan, path),
+                "lists_every_setting": False,
+            }
         return cls.read(fields, path)
 
+    @classmethod
+    def begun_in(cls, folder: Path) -> Self | None:
+        """None unless the folder holds a run with something to lose: a checkpoint, or its finished model."""
+        record = cls.of(folder) if (folder / RUN_MARKER).exists() else None
+        return record if record and (record.finished or (folder / CHECKPOINT_FILE).exists()) else None
+
     def write(self, folder: Path, **changes: Any) -> None:
-        write_record(folder / RUN_MARKER, self.model_dump() | changes, version=FORMAT_VERSION)
+        write_record(folder / RUN_MARKER, self.model_dump(mode="json") | changes, version=FORMAT_VERSION)
 
     def changed_settings(self, now: Config) -> list[str]:
         """The options in which `now` is another training."""
@@ -54,17 +69,27 @@ class RunRecord(Schema):
         changed = {name for name in shared if self.settings[name] != now[name]}
         if self.lists_every_setting:
             changed |= self.settings.keys() ^ now.keys()
+        else:
+            # What was a number then may refer to the plan now, which has taken that number over.
+            changed = {name for name in changed if not is_syntax(now[name])}
         options = {name.split("::")[0] for name in changed}
         # An option that the plan takes up changes the plan too.
         return sorted(options - {"plan"} or options)
 
 
-def _migrated(config: Config, source: Path) -> Config:
+def plan_settings(plan: Plan) -> Config:
+    return {
+        "task": plan.task.model_dump(mode="json"),
+        "network_def": network_entry(plan.network),
+        "plan": model_parts(plan) | ({"training": plan.training.model_dump(mode="json")} if plan.training else {}),
+    }
+
+
+def _migrated(config: Config, plan: Plan, source: Path) -> Config:
     dropped = tuple(f"{name}::" for name in _NOT_CARRIED_OVER)
     kept = {
         name: value for name, value in literal_settings(config, source).items() if not f"{name}::".startswith(dropped)
     }
-    plan = plan_from_config(config, source)
     # A task has more keys now, and the old one says nothing of those.
     task = plan.task.model_dump(mode="json", exclude_unset=True)
     return kept | dict(leaves(plan_settings(plan) | {"task": task}))

@@ -4,20 +4,23 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
-from ..data.planner import make_plan
+from ..data.cases import Case
 from ..errors import InputError
 from ..model.folder import HOME, ModelFolder, find_model
 from ..model.plan import PLAN_OPTIONS, Plan
 from ..model.task import Task
 from ..networks.building import INPUT_CHANNELS, describe_network
-from ..settings.generated import model_parts
+from ..planning.planner import make_plan
+from ..planning.profile import profile_cases
 from ..settings.guard import TRACKING_KEYS, as_meant, refuse_unknown_options
 from ..settings.literal import as_config_text
 from ..settings.merging import Entries, config_file, merged_config, with_package
 from ..settings.overlays import network_entry, overlay_file, read_task_file, task_entry, task_in
 from ..system.config_files import Config, leaves, read_config
 from ..system.files import StrPath
+from .run_record import RunRecord, plan_settings
 
 # They say where and under whose eyes a run happens, not what it computes. The data is compared by its content.
 _PLACE_KEYS = {
@@ -56,16 +59,18 @@ class Setup:
     def settings(self) -> Config:
         """Every value that decides the weights, by its id. Two trainings on the same data are equal if these are."""
         planned = {key: self.entries[key] for key in _plan_references(_defaults())}
-        computing = {key: value for key, value in self.stored_config().items() if key not in _PLACE_KEYS}
-        return dict(leaves(computing | planned | plan_settings(self.plan)))
-
-
-def plan_settings(plan: Plan) -> Config:
-    return {
-        "task": plan.task.model_dump(mode="json"),
-        "network_def": network_entry(plan.network),
-        "plan": model_parts(plan) | ({"training": plan.training.model_dump(mode="json")} if plan.training else {}),
-    }
+        computing = {
+            key: value
+            for key, value in self.stored_config().items()
+            if key not in _PLACE_KEYS | {"task", "network_def"}
+        }
+        # Which of them were set matters too: a run that continues takes the others from its own record.
+        given = {
+            f"{key}::given": True
+            for key, reference in _plan_references(_defaults()).items()
+            if computing[key] != reference
+        }
+        return dict(leaves(plan_settings(self.plan))) | dict(leaves(computing | planned)) | given
 
 
 def set_up(
@@ -74,11 +79,13 @@ def set_up(
     recipe: StrPath | Config | None = None,
     method: StrPath | None = None,
     options: Config | None = None,
+    afresh: bool = False,
 ) -> Setup:
     """Lay the task, the recipe, the method and the options over `train.yaml`, in that order, and plan.
 
     Args:
         texts: the entries that are paths or names, such as `dataset_dir`; None leaves one as it is.
+        afresh: plan from the data even if the output folder holds a run, which otherwise keeps its plan.
     """
     defaults = _defaults()
     layers = [_task_layer(task), _overlay("recipe", recipe), _overlay("method", method), options or {}]
@@ -92,7 +99,7 @@ def set_up(
             network_def["out_channels"] = defaults["network_def"]["out_channels"]
         inherited = {"task": task_entry(start.plan.task), "network_def": network_def}
         config = _checked([defaults, inherited, *layers], defaults)
-    return Setup(config, _plan(config, defaults, start), start)
+    return Setup(config, _plan(config, defaults, start, afresh), start)
 
 
 def _defaults() -> Config:
@@ -123,7 +130,7 @@ def _checked(layers: list[Config], defaults: Config) -> Config:
     return as_meant(config, defaults)
 
 
-def _plan(config: Config, defaults: Config, start: ModelFolder | None) -> Plan:
+def _plan(config: Config, defaults: Config, start: ModelFolder | None, afresh: bool) -> Plan:
     task = _task(config)
     # Options may be expressions, and may refer to what the planner would choose without them.
     draft = Entries(config, task=task)
@@ -139,7 +146,12 @@ def _plan(config: Config, defaults: Config, start: ModelFolder | None) -> Plan:
         if network.arguments.get(argument, needed) != needed:
             raise InputError(f"network_def's {argument} is {network.arguments[argument]}; this task needs {needed}.")
     chosen = {key: draft[key] for key, reference in _plan_references(defaults).items() if config[key] != reference}
-    return make_plan(**arguments("plan"), network=network, start=start_plan).with_options(chosen)
+    begun = None if afresh else RunRecord.begun_in(Path(draft["output_dir"]).expanduser())
+    # A run keeps the plan that it began with, whatever today's rules would choose.
+    if begun and (begun.plan.task.kind, begun.plan.task.structures) == (task.kind, task.structures):
+        return begun.plan.with_parts({"task": task, "network": network}).with_options(chosen)
+    profiles = profile_cases([Case.from_item(item) for item in draft["train::dataset::data"]], task)
+    return make_plan(**arguments("plan"), network=network, profiles=profiles, start=start_plan, options=chosen)
 
 
 def _task(config: Config) -> Task:

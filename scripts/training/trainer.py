@@ -12,6 +12,7 @@ from monai.engines.utils import IterationEvents
 from monai.inferers.inferer import Inferer
 from monai.transforms.compose import Compose
 from torch import Tensor
+from torch.nn.modules.batchnorm import _BatchNorm
 from torch.nn.parallel import DistributedDataParallel
 
 from ..errors import InputError
@@ -35,6 +36,8 @@ class MethodTrainer(SupervisedTrainer):
         augmentation: applied to the whole batch.
         warm_up: the share of steps over which the learning rate rises.
         cosine_decay: let the rate fall to 0; otherwise it stays.
+        fixed_norms: the share of the steps, at the end, in which batch norms use their stored statistics, as they
+            do at inference. A batch's own statistics hide a rare image, such as a flat one, whose features are huge.
         precision: "auto" takes bfloat16 where the hardware has it; or "bf16", or "float32".
     """
 
@@ -49,6 +52,7 @@ class MethodTrainer(SupervisedTrainer):
         seed: int = 0,
         warm_up: float = 0.0,
         cosine_decay: bool = False,
+        fixed_norms: float = 0.0,
         precision: str = "auto",
         inferer: Inferer | None = None,
         train_handlers: Sequence[Any] = (),
@@ -58,6 +62,7 @@ class MethodTrainer(SupervisedTrainer):
         place(method, device)
         self.method, self.loader, self.augmentation, self.seed = method, train_data_loader, augmentation, seed
         self.warm_up, self.cosine_decay, self.precision = warm_up, cosine_decay, precision
+        self.fixed_norms, self._norms = fixed_norms, [one for one in method.modules() if isinstance(one, _BatchNorm)]
         self._peak_rates = [group["lr"] for group in optimizer.param_groups]
         super().__init__(
             device,
@@ -108,6 +113,9 @@ class MethodTrainer(SupervisedTrainer):
             group["lr"] = peak * self.rate_factor(step)
 
         batch = {key: values if key in _ON_HOST else to_device(values, device) for key, values in batchdata.items()}
+        if step >= (1 - self.fixed_norms) * self.total_steps:
+            for norm in self._norms:
+                norm.eval()
         if step == 0:
             self.method.before_first_step()
         batch = self.augmentation(batch)

@@ -16,7 +16,7 @@ from ..images.plausibility import check_image
 from ..images.scan import Scan, describe_shape
 from ..images.windows import resize
 from ..model.plan import Plan
-from ..model.steps import FlattenShading, MonaiIntensity, Resample, ScaleByPercentile, ToNetworkInput
+from ..model.steps import FlattenShading, MonaiIntensity, Resample, ScaleByPercentile, ScaleByWindow, ToNetworkInput
 
 MAX_RESAMPLED_VOXELS = 100_000_000
 _EMPTY_REGION = 1e-3  # keeps the mean brightness of a region without signal from being 0 / 0
@@ -83,6 +83,10 @@ def _percentile_range(values: np.ndarray, step: ScaleByPercentile) -> tuple[floa
     return 0.0 if step.lower is None else float(np.percentile(signal if is_padded else sample, step.lower)), high
 
 
+def _scale_by_window(slices: Slices, step: ScaleByWindow) -> Slices:
+    return replace(slices, pixels=(slices.pixels - step.low).div_(step.high - step.low).nan_to_num_(0.0).clamp_(0, 1))
+
+
 def _resample(slices: Slices, step: Resample) -> Slices:
     old = slices.pixels.shape[1:3]
     new = _resampled_size(old, slices.spacing[:2], step)
@@ -132,6 +136,7 @@ def _to_network_input(slices: Slices, step: ToNetworkInput) -> Slices:
 
 _STEPS: dict[str, Callable[[Slices, Any], Slices]] = {
     "scale_by_percentile": _scale_by_percentile,
+    "scale_by_window": _scale_by_window,
     "resample": _resample,
     "flatten_shading": _flatten_shading,
     "monai_intensity": _monai_intensity,

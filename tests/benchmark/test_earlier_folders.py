@@ -37,13 +37,26 @@ def test_the_same_command_skips_what_is_finished_and_gives_the_same_tables(comma
     assert (contents("tables/*.csv"), contents("records/*/*")) == (tables, records)
 
 
-def test_a_seed_can_be_added_and_its_record_needs_no_run(command):
-    only_erm = with_grid(command, "erm: {}")
-    dgseg(*only_erm, "--seeds", 0, 1)
-    assert [row["seeds"] for row in rows(Path("benchmark/tables/strict_dice.csv"))] == ["2", "1"]
+def test_runs_of_todays_recipe_do_not_join_those_of_the_earlier_one(command):
+    assert "differs in plan" in dgseg_error(*command, "--seeds", 0, 1)
+    assert "the default recipe" in dgseg_error(*with_grid(command, "mixup: {}"))
+
+
+@pytest.fixture
+def todays(command):
+    """The command for a folder that holds `erm`, at one step."""
+    shutil.rmtree("benchmark")
+    brief = (*with_grid(command, "erm: {}"), "--epochs", 1, "--steps_per_epoch", 1)
+    dgseg(*brief)
+    return brief
+
+
+def test_a_seed_can_be_added_and_its_record_needs_no_run(todays):
+    dgseg(*todays, "--seeds", 0, 1)
+    assert [row["seeds"] for row in rows(Path("benchmark/tables/strict_dice.csv"))] == ["2"]
     shutil.rmtree("benchmark/runs/erm/C-seed1")
-    dgseg(*only_erm, "--seeds", 0, 1, "--dry-run")
-    other = (*with_grid(command, "mixup: {}"), "--dry-run")
+    dgseg(*todays, "--seeds", 0, 1, "--dry-run")
+    other = (*with_grid(todays, "mixup: {}"), "--dry-run")
     dgseg(*other)
     assert "options of the command" in dgseg_error(*other, "--batch_size", 2)
 
@@ -53,11 +66,10 @@ def test_other_settings_are_named(command):
     assert "differs in beta" in dgseg_error(*with_grid(command, "ours: {beta: 3}"))
 
 
-def test_another_grid_joins_only_at_the_same_budget(command):
-    dgseg(*with_grid(command, "mixup: {}"), "--dry-run")
-    dgseg(*with_grid(command, "erm: {}\nshort: {epochs: 1}"), "--dry-run")
-    assert "budgets differ" in dgseg_error(*with_grid(command, "mixup: {}"), "--epochs", 1)
-    assert "budgets differ" in dgseg_error(*with_grid(command, "mixup: {epochs: 1}"))
+def test_another_grid_joins_only_at_the_same_budget(todays):
+    dgseg(*with_grid(todays, "erm: {}\nlong: {epochs: 2}"), "--dry-run")
+    assert "budgets differ" in dgseg_error(*with_grid(todays, "mixup: {}"), "--epochs", 2)
+    assert "budgets differ" in dgseg_error(*with_grid(todays, "mixup: {epochs: 2}"))
 
 
 def test_without_its_runs_it_gives_tables_but_takes_no_more(command):

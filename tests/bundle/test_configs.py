@@ -6,6 +6,7 @@ from monai.bundle import ConfigParser, ConfigWorkflow
 
 import dgseg
 from dgseg.model.folder import find_model
+from dgseg.settings.generated import model_parts
 from dgseg.settings.metadata import data_format
 from dgseg.system.config_files import read_config
 from dgseg.training.setup import set_up
@@ -23,7 +24,8 @@ def test_the_entry_files_describe_the_shipped_model():
 @pytest.mark.parametrize("name", ["prostate", "fundus"])
 def test_the_documented_command_plans_the_shipped_model(name):
     shipped = find_model(name).plan
-    assert set_up({}, task=name).plan.with_parts({"review": shipped.review}) == shipped
+    assert model_parts(set_up({}, task=name).plan) == model_parts(shipped)
+    assert set_up({}, task=name).plan.task == shipped.task
 
 
 def test_monai_alone_builds_the_method_that_train_yaml_declares(monkeypatch):

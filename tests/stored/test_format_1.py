@@ -70,7 +70,7 @@ def test_fine_tuning_starts_from_it_and_keeps_its_scale(commands, run):
     options = ("--epochs", 1, "--steps_per_epoch", 1, "--learning_rate", 1e-9)
     dgseg("train", commands["runs"][run][0], "-o", "tuned", "--init", f"runs/{run}", *options)
     before, after = find_model(f"runs/{run}").plan, find_model("tuned").plan
-    assert after.with_parts({"training": None}) == before.with_parts({"precision": "auto"})
+    assert after.changed(training=None, reasons={}) == before.with_parts({"precision": "auto"})
     old, new = weights(Path(f"runs/{run}")), weights(Path("tuned"))
     assert all(torch.allclose(old[name], new[name], atol=1e-6) for name in old if name.endswith("weight"))
 

@@ -1,0 +1,1 @@
+"""From a task and its training data to a plan."""
