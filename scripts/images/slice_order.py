@@ -108,7 +108,7 @@ def _disorder(slices: np.ndarray) -> str:
     if len(difference) < _MIN_SLICES:
         return ""
     # So does a stack that ends as it began, as a drawn object in even surroundings does.
-    across_the_ends = max(difference[0, -1], min(difference[0, 1], difference[-2, -1]))
+    across_the_ends = min(difference[np.ix_(three, three)].max() for three in ([0, 1, -1], [0, -2, -1]))
     if across_the_ends < _AS_ALIKE * np.median(np.sort(difference, axis=1)[[0, -1], 1]):
         return ""
     gaps = difference.diagonal(1)
