@@ -45,11 +45,26 @@ def cases_in_datalist(path: Path) -> list[Case]:
                 "site": site or UNNAMED_SITE,
                 "part": "" if part == "train" else part,
                 "layout": "a datalist",
+                "patient": _text(item.get("patient")),
             }
         )
         for item, part, site in items
     ]
+    _refuse_parted_patients(cases, path)
     return _with_distinct_names(cases)
+
+
+def _refuse_parted_patients(cases: list[Case], path: Path) -> None:
+    """Each site numbers its own patients, so only those of one site are compared."""
+    parts = defaultdict(set)
+    for case in (case for case in cases if case.patient):
+        parts[case.site, case.patient].add(case.part or "training")
+    for (_, patient), found in parts.items():
+        if len(found) > 1:
+            raise InputError(
+                f"{path}: patient {patient} is in the {' and the '.join(sorted(found))} list, which would flatter the "
+                "scores. Put all of a patient's scans in one list."
+            )
 
 
 def _lower_keys(entry: dict[str, Any]) -> dict[str, Any]:

@@ -119,3 +119,15 @@ def test_folders_named_after_people_are_a_doubt(tmp_path, prostate):
     files = [f"{name}/{year}{end}.nii" for name in ("Ash", "Birch") for year in (2019, 2021) for end in ("", "_seg")]
     with pytest.raises(InputError, match="may be sites or patients"):
         found(tmp_path, prostate, *files)
+
+
+def test_a_datalists_patient_is_never_on_both_sides_of_the_split(tmp_path, prostate):
+    path = tmp_path / "list.json"
+    items = [{"image": f"{n}.nii", "label": f"{n}_seg.nii", "patient": n // 3} for n in range(12)]
+    path.write_text(json.dumps(items))
+    split = SiteSplit(path, prostate, val_fraction=0.4)
+    assert len(split.validation) == 3
+    assert {item["patient"] for item in split.validation}.isdisjoint(item["patient"] for item in split.train)
+    path.write_text(json.dumps({"training": items[:-1], "test": items[-1:]}))
+    with pytest.raises(InputError, match="patient 3 is in the test and the training list"):
+        find_cases(path, prostate)
