@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..data.synthetic import write_synthetic_sites
 from ..errors import InputError
-from ..settings.merging import Entries, config_file, merged_config
+from ..settings.merging import Entries, config_file, is_component, merged_config
 from ..system import ranks
 from ..system.config_files import Config, leaves, read_config
 from ..system.hardware import TRAINING_BLOCK
@@ -22,7 +22,7 @@ def run_training() -> Path:
     with as_a_command(TRAINING_BLOCK):
         config, defaults = running_config("train")
         lists_its_cases = isinstance(config["train"]["dataset"]["data"], list)
-        loaders = [one for one in config["train"]["handlers"] if one.get("_target_") == "CheckpointLoader"]
+        loaders = [one for one in config["train"]["handlers"] if is_component(one, "CheckpointLoader")]
         if lists_its_cases and loaders and Path(_text(loaders[0]["load_path"])).parent.name == "models":
             return _for_monai_label(config, defaults, loaders[0])
         if not lists_its_cases and config["dataset_dir"] is None:

@@ -32,7 +32,7 @@ class Case:
         part: "train", "validation" or "test" where the data set says so, else "".
         fault: why the files do not make a pair, for the data check to report.
         layout: how the data set was understood, for the data check to print.
-        patient: the folder or name that it shares with its patient's other scans, which the split keeps together; or "".
+        patient: what it shares with its patient's other scans, which the split keeps together; or "".
     """
 
     site: str

@@ -46,6 +46,11 @@ def with_package(config: Any, package: str) -> Any:
     return {**renamed, "_target_": f"{package}.{name}"} if module in ("scripts", "dgseg") else renamed
 
 
+def is_component(entry: Any, target: str) -> bool:
+    """An entry of a list, such as a handler, may also be a reference or an expression."""
+    return isinstance(entry, dict) and entry.get("_target_") == target
+
+
 class Entries:
     """Builds a config's entries on demand, each once. `built` stands in for those that Python has made itself."""
 

@@ -16,7 +16,7 @@ from ..planning.planner import make_plan
 from ..planning.profile import profile_cases
 from ..settings.guard import TRACKING_KEYS, as_meant, refuse_unknown_options
 from ..settings.literal import as_config_text
-from ..settings.merging import Entries, config_file, merged_config, with_package
+from ..settings.merging import Entries, config_file, is_component, merged_config, with_package
 from ..settings.overlays import network_entry, overlay_file, read_task_file, task_entry, task_in
 from ..system.config_files import Config, leaves, read_config
 from ..system.files import StrPath
@@ -53,7 +53,7 @@ class Setup:
         kept = {key: value for key, value in self.config.items() if key not in TRACKING_KEYS}
         stored: Config = with_package(json.loads(json.dumps(kept, default=str)), "dgseg")
         for section in (stored["train"], stored["validate"]):
-            section["handlers"] = [one for one in section["handlers"] if one.get("_target_") != _TRACKING_HANDLER]
+            section["handlers"] = [one for one in section["handlers"] if not is_component(one, _TRACKING_HANDLER)]
         return stored | {"bundle_root": with_package(_defaults()["bundle_root"], "dgseg")}
 
     def settings(self) -> Config:

@@ -28,7 +28,7 @@ def tree(root, folders, scans):
         (("Domain1", "Domain2"), ("a", "b")),
         ("AB", ("t2",)),
         ("ABCDEFGH", ("scan0", "scan1")),
-        (("North", "South"), ("scan0", "scan1")),
+        (("North", "South"), [f"scan{number}" for number in range(4)]),
         (("North", "South"), ("p1/t2", "p2/t2")),
         (("1", "2"), ("patient1", "patient2")),
         (("C1", "C2"), [f"img{number}" for number in range(12)]),

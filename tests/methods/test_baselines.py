@@ -219,7 +219,7 @@ def test_bfloat16_moves_the_weights_the_way_that_float32_does(name, sites, tmp_p
     )
     assert not torch.equal(rounded, exact)
     assert torch.cosine_similarity(rounded - start, exact - start, dim=0) > 0.7
-    assert (rounded - start).norm() == pytest.approx((exact - start).norm(), rel=0.1)
+    assert 0.9 < (rounded - start).norm() / (exact - start).norm() < 1.1
 
 
 @pytest.mark.parametrize("name", ["saml", "feddg", "dofe", "dsir"])
