@@ -18,7 +18,7 @@ def train_on_two_ranks(sites, tmp_path, *overlays):
     """Each rank's state of the method, and its first batch."""
     state = "[@method.state_dict(), @train::dataloader.batch(0)]"
     keep = f"lambda: torch.save({state}, '{tmp_path}/' + str(torch.distributed.get_rank()))"
-    attach = f"staticmethod(lambda engine: engine.on(ignite.engine.Events.COMPLETED)({keep}))"
+    attach = f"staticmethod(lambda engine: engine.on(monai.engines.workflow.Events.COMPLETED)({keep}))"
     handler = f"$type('Keep', (), dict(attach={attach}))()"
     overlay = tmp_path / "small.yaml"
     overlay.write_text(
