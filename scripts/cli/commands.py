@@ -38,7 +38,7 @@ def check(options: Namespace) -> None:
     cases = find_cases(options.data, task)
     print(summarise(check_cases(cases, task), task))
     if any(case.part in ("", "train") for case in cases):
-        print(explain(set_up({"dataset_dir": options.data}, options.task).plan))
+        print(explain(set_up({"dataset_dir": options.data}, options.task, afresh=True).plan))
     print("No problems found.")
 
 
