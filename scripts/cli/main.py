@@ -145,7 +145,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if words and words[0] in subparsers:
             _accept_config_options(subparsers[words[0]], words)
         options = parser.parse_args(words)
-        with quick_imports(lean=options.command in ("predict", "evaluate", "check")):
+        with quick_imports(options.command):
             import monai  # noqa: F401
 
             from .commands import COMMANDS

@@ -8,22 +8,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 # MONAI imports each of these at once if it is installed, for tracking, tables, plots and signals.
-_UNUSED_TO_SEGMENT = ("matplotlib", "mlflow", "onnx", "onnxruntime", "pandas", "scipy.signal", "sklearn")
+_UNUSED_TO_CHECK = ("matplotlib", "mlflow", "onnx", "onnxruntime", "pandas", "scipy.signal", "sklearn")
+_UNUSED_TO_SEGMENT = (*_UNUSED_TO_CHECK, "ignite", "jsonschema", "requests", "tensorboard")
+_UNUSED_BY_COMMAND = {"check": _UNUSED_TO_CHECK, "predict": _UNUSED_TO_SEGMENT, "evaluate": _UNUSED_TO_SEGMENT}
 
 
 @contextmanager
-def quick_imports(lean: bool) -> Iterator[None]:
+def quick_imports(command: str) -> Iterator[None]:
     """Spare the garbage collector the modules, which live as long as the process.
 
-    With `lean`, MONAI also goes without the packages that segmenting never asks it for, and itk loads only the
-    readers that are named.
+    For the quick commands, MONAI also goes without the packages that they never ask it for, and itk loads only
+    the readers that are named.
     """
     if "monai" in sys.modules:
         yield
         return
-    if lean:
+    if command in _UNUSED_BY_COMMAND:
         os.environ.setdefault("ITK_PYTHON_DEFAULTFACTORYLOADING", "0")
-    hidden = [name for name in _UNUSED_TO_SEGMENT if lean and name not in sys.modules]
+    hidden = [name for name in _UNUSED_BY_COMMAND.get(command, ()) if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     gc.disable()
     try:

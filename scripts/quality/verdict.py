@@ -18,6 +18,7 @@ from .proportion import proportion
 _CUT_OFF_SHARE = 0.15  # of the outline of the mask's box, on the image's border
 _CUT_OFF_AREA = 0.7  # of the largest cross-section, on the first or last slice
 _BESIDE_BLANK_AREA = 0.4  # the same, next to a slice without data; the network draws back from one
+_SAMPLE_STEP = 4  # in pixels; enough to tell a blank slice
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ def _mask_signs(mask: np.ndarray, scan: Scan, plan: Plan) -> Iterator[str]:
 
 def _meets_blank_slice(areas: np.ndarray, scan: Scan) -> bool:
     """`areas` are the mask's, slice by slice. A conversion leaves a slice that it lost at one value, or at NaN."""
-    slices = scan.to_slice_order(scan.pixels)[0]
+    slices = scan.to_slice_order(scan.pixels)[0, ::_SAMPLE_STEP, ::_SAMPLE_STEP]
     near = ndimage.binary_dilation(areas > _BESIDE_BLANK_AREA * areas.max())
     for index in np.flatnonzero(near):
         values = slices[..., index][np.isfinite(slices[..., index])]

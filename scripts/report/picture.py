@@ -64,9 +64,13 @@ def encode(picture: Image.Image, file_format: str) -> bytes:
 def _cut(plane: np.ndarray, corners: list[float]) -> np.ndarray:
     """The (left, top, right, bottom) part of an (x, y) plane, as a tile's rows and columns."""
     step = max(1, int((corners[2] - corners[0]) / TILE / 2))
-    source = Image.fromarray(np.nan_to_num(plane[::step, ::step].T.astype(np.float32)))
-    extent = [corner / step for corner in corners]
-    return np.asarray(source.transform((TILE, TILE), Image.Transform.EXTENT, extent, Image.Resampling.BILINEAR))
+    coarse, extent = plane[::step, ::step], np.divide(corners, step)
+    # Only what the tile shows is converted; two pixels more on each side are for the interpolation.
+    start = np.clip(np.floor(extent[:2]).astype(int) - 2, 0, np.subtract(coarse.shape, 1))
+    stop = np.maximum(np.ceil(extent[2:]).astype(int) + 2, start + 1)
+    source = Image.fromarray(np.nan_to_num(coarse[start[0] : stop[0], start[1] : stop[1]].T.astype(np.float32)))
+    shown = (extent - np.tile(start, 2)).tolist()
+    return np.asarray(source.transform((TILE, TILE), Image.Transform.EXTENT, shown, Image.Resampling.BILINEAR))
 
 
 def _brightness(tile: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ PROGRAM = """
 import sys
 from dgseg.cli.main import main
 main(sys.argv[1:])
-print(sorted({"mlflow", "pandas", "matplotlib"} & sys.modules.keys()))
+print(sorted({"mlflow", "pandas", "matplotlib", "ignite"} & sys.modules.keys()))
 import matplotlib
 """
 

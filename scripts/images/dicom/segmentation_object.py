@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from pydicom import DataElement, Dataset, config, uid
 from pydicom.datadict import dictionary_has_tag, dictionary_VR, tag_for_keyword
-from pydicom.sr.codedict import codes
 from pydicom.valuerep import DSfloat, validate_value
 
 from ...model.task import Task
@@ -37,6 +36,7 @@ def encode_dicom_seg(mask: np.ndarray, series: DicomSeries, task: Task) -> bytes
     the slices, and the patient, the study and the references to the real files are put in afterwards.
     """
     import highdicom
+    from pydicom.sr.codedict import codes  # it takes a tenth of a second to load
 
     header, _ = read_header(series.files[0])
     stand_ins = _stand_ins(series, header)
