@@ -145,7 +145,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if words and words[0] in subparsers:
             _accept_config_options(subparsers[words[0]], words)
         options = parser.parse_args(words)
-        with quick_imports(options.command):
+        # A program that calls this function may go on to train, so only the real command goes without packages.
+        with quick_imports(options.command if arguments is None else ""):
             import monai  # noqa: F401
 
             from .commands import COMMANDS

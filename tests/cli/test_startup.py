@@ -6,7 +6,7 @@ from support import cases, phantom, python, write_series
 PROGRAM = """
 import sys
 from dgseg.cli.main import main
-main(sys.argv[1:])
+main()
 print(sorted({"mlflow", "pandas", "matplotlib", "ignite"} & sys.modules.keys()))
 import matplotlib
 """

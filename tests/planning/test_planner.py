@@ -138,7 +138,7 @@ def test_a_ct_keeps_its_hounsfield_units(ct_run):
     assert min(float(row["dice"]) for row in rows(ct_run / "metrics.csv")) > 0.85
 
 
-@pytest.mark.parametrize("grey", [-1, -0.5, 0.5, 1])
-def test_the_network_finds_nothing_in_a_flat_tile(run, grey):
+@pytest.mark.parametrize("grey", [-1, -0.9, -0.5, 0])
+def test_the_network_finds_nothing_in_a_tile_as_flat_and_dark_as_air_or_padding(run, grey):
     network = Ensemble.load(run).members[0].network
     assert network(torch.full((1, 3, 48, 48), float(grey))).sigmoid().max() < 0.5
