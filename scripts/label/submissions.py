@@ -49,6 +49,6 @@ class CheckedDatastore(LocalDatastore):
             (finding,) = inspect_each([{"image": image, "label": label}], self.task)
         problems = [one.removeprefix(f"{label}: ") for one in finding.problems if one.startswith(f"{label}: ")]
         # In Slicer's export each voxel has one value, so that segment takes voxels away from the structures.
-        if any(UNCERTAIN_SEGMENT in note for note in finding.notes):
-            problems.append(f"the segment '{UNCERTAIN_SEGMENT}' covers part of it. Remove that segment")
+        if any(UNCERTAIN_SEGMENT in remark for remark in (*finding.notes, *problems)):
+            return [f"the segment '{UNCERTAIN_SEGMENT}' covers part of it. Remove that segment"]
         return problems
